@@ -1,0 +1,15 @@
+from .data import Experiment as Experiment
+from .data import History as History
+from .data import relative_absolute_error as relative_absolute_error
+from .errors import InputError as InputError
+from .errors import NoLawFound as NoLawFound
+from .law import CARBOPOL as CARBOPOL
+from .law import PAPER_LIBRARY as PAPER_LIBRARY
+from .law import RICH_LIBRARY as RICH_LIBRARY
+from .law import Law as Law
+from .law import Library as Library
+from .law import Parameter as Parameter
+from .law import Term as Term
+from .law import families as families
+from .law import load_law as load_law
+from .law import save_law as save_law

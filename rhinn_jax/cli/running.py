@@ -1,0 +1,92 @@
+"""What every command shares: the JAX settings, progress, the output folder and exit statuses."""
+
+import contextlib
+import io
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import InputError, NoLawFound
+
+
+def say(message: str) -> None:
+    """Tell the user something that is not the result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def run(command: Callable[[], object]) -> None:
+    """Run a command line, ending every foreseen failure with a message and a status."""
+    _configure_jax()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every console has σ
+    try:
+        command()
+    except InputError as fault:
+        _exit(str(fault), 2)
+    except NoLawFound as fault:
+        _exit(f"No law found. {fault}", 1)
+    except OSError as fault:
+        _exit(
+            f"{fault.filename or 'A file'}: {fault.strerror or fault}. Check the path, its"
+            " permissions and the free space. Earlier results are unchanged.",
+            2,
+        )
+    except SystemExit as stop:
+        if stop.code != 130:  # what Typer makes of Ctrl-C
+            raise
+        say("Interrupted. Earlier results are unchanged.")
+        os._exit(130)  # compiled work on other threads cannot be cancelled
+
+
+def _exit(message: str, status: int) -> NoReturn:
+    say(message)
+    raise SystemExit(status)
+
+
+def _configure_jax() -> None:
+    """Defaults that JAX reads on import and that worker processes inherit."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rhinn-jax"
+    with contextlib.suppress(OSError):
+        cache.mkdir(parents=True, exist_ok=True)
+    if os.access(cache, os.W_OK):
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # diffrax otherwise keeps host callbacks, and JAX does not cache programs that have them.
+    os.environ.setdefault("EQX_ON_ERROR", "nan")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host's matrices are small
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A function that reports the current step: a spinner on a terminal, plain lines in a log."""
+    start = time.monotonic()
+    if not sys.stderr.isatty():
+        yield lambda step: say(f"[{time.monotonic() - start:6.1f} s] {step}")
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("Starting", total=None)
+        yield lambda step: display.update(task, description=step)
+
+
+@contextlib.contextmanager
+def output_folder(folder: Path) -> Iterator[None]:
+    """Create the folder and hold it, so that a fault shows before the work and runs never mix."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        yield

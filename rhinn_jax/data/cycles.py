@@ -1,0 +1,109 @@
+"""Finding the period of an oscillation, and whether the response to it has settled."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import PPoly, make_interp_spline
+
+from .measures import noise_level
+from .smoothing import DEGREE, information
+
+MAX_DRIFT = 0.05  # of the amplitude, in one cycle; more is a flow with an oscillation on top
+_MAX_SAMPLES = 8192
+_HARMONIC_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_PIECES = 256
+
+
+class Oscillation(NamedTuple):
+    """mean + drift·(t − middle) + Re Σ amplitudes[k]·exp(i(2k + 1)ωt)."""
+
+    period: float
+    mean: float
+    drift: float
+    amplitudes: np.ndarray
+    misfit: float  # root mean square
+
+    def curve(self) -> PPoly:
+        """One period without the drift, as a periodic spline."""
+        phase = np.linspace(0, 2 * np.pi, _PIECES + 1)
+        values = self.mean + (_waves(phase, self.amplitudes.size) @ self.amplitudes).real
+        values[-1] = values[0]
+        breaks = np.linspace(0, self.period, _PIECES + 1)
+        spline = make_interp_spline(breaks, values, k=DEGREE, bc_type="periodic")
+        powers = range(DEGREE, -1, -1)
+        taylor = [spline(breaks[:-1], power) / math.factorial(power) for power in powers]
+        return PPoly(np.array(taylor), breaks, extrapolate="periodic")
+
+
+def _waves(phase: np.ndarray, count: int) -> np.ndarray:
+    return np.exp(1j * np.outer(phase, np.arange(1, 2 * count, 2)))
+
+
+def fit_oscillation(time: np.ndarray, signal: np.ndarray, period: float | None) -> Oscillation:
+    """Fit odd harmonics, as many as BIC asks for, and the period unless it is given."""
+    omega = 2 * np.pi / period if period else _strongest_frequency(time, signal)
+    if time.size > _MAX_SAMPLES:  # at random, since a stride could alias
+        kept = np.sort(np.random.default_rng(0).choice(time.size, _MAX_SAMPLES, replace=False))
+        time, signal = time[kept], signal[kept]
+    ramp = time / time[-1] - 0.5
+    per_cycle = min(time.size, 2 * np.pi / (omega * np.median(np.diff(time))))
+    fits: list[tuple[float, Oscillation]] = []
+    for count in _HARMONIC_COUNTS:
+        if fits and (6 * count > per_cycle and time.size < _MAX_SAMPLES):
+            break
+        for remaining in reversed(range(1 if period else 5)):  # Gauss-Newton on the frequency
+            waves = _waves(omega * time, count)
+            design = np.column_stack([np.ones_like(ramp), ramp, waves.real, -waves.imag])
+            weights = _least_squares(design, signal)
+            amplitudes = weights[2 : 2 + count] + 1j * weights[2 + count :]
+            misfit = signal - design @ weights
+            if remaining:
+                slope = ramp * (waves @ (1j * np.arange(1, 2 * count, 2) * amplitudes)).real
+                turn = _least_squares(np.c_[design, slope / (signal.std() or 1)], misfit)[-1]
+                omega += np.clip(turn / (signal.std() or 1), -0.5, 0.5) / time[-1]
+                omega = max(omega, 1 / time[-1])
+        found = Oscillation(
+            2 * np.pi / omega, weights[0], weights[1] / time[-1], amplitudes, misfit.std()
+        )
+        fits.append((information(misfit, weights.size, signal), found))
+        if len(fits) > 2 and min(fits[-1][0], fits[-2][0]) > fits[-3][0]:
+            break
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(design.T @ design, design.T @ target)[0]
+
+
+def _strongest_frequency(time: np.ndarray, signal: np.ndarray) -> float:
+    size = min(time.size, 2**17)
+    even = np.interp(np.linspace(0, time[-1], size), time, signal)
+    spectrum = np.abs(np.fft.rfft(even - even.mean(), 8 * size))
+    cycles = (1 + spectrum[1:].argmax()) / 8
+    # Leakage shifts the peak of a short record, and a single cycle is the usual one.
+    return 2 * np.pi * (1.0 if cycles < 1.3 else cycles) / time[-1]
+
+
+def repeats(time: np.ndarray, signal: np.ndarray, oscillation: Oscillation) -> bool:
+    """Whether the signal is that oscillation, up to noise and a slight drift."""
+    amplitude = abs(oscillation.amplitudes[0])
+    return bool(
+        oscillation.misfit <= min(1.5 * noise_level(time, signal) + 0.01 * amplitude, amplitude)
+        and abs(oscillation.drift) * oscillation.period <= MAX_DRIFT * amplitude
+    )
+
+
+def unsettled_by(time: np.ndarray, response: np.ndarray, period: float) -> float:
+    """How far the first cycle is from the last, beyond noise, as a share of the amplitude."""
+    noise, steps = noise_level(time, response), np.abs(np.diff(response))
+    shift = period * max(1, math.floor(time[-1] / period - 0.25))
+    shared = int(np.searchsorted(time, min(time[-1] - shift, period), side="right"))
+    if shared < 2:  # one cycle: all that can be asked is whether it closes
+        gap = abs(response[-1] - response[0]) - 1.5 * max(steps[0], steps[-1]) - 5 * noise
+    else:
+        gaps = response[:shared] - np.interp(time[:shared] + shift, time, response)
+        count = np.arange(1, shared + 1)
+        interpolation = np.abs(np.diff(response[-shared - 2 :], 2)).max() / 8
+        gap = np.max(np.abs(np.cumsum(gaps)) / count - 6 * noise / np.sqrt(count)) - interpolation
+    return float(max(gap, 0) / (np.ptp(response) / 2 or 1))

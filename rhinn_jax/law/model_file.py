@@ -1,0 +1,127 @@
+"""`model.json`: a law in SI units that can be integrated without this package."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike, write_atomically
+from .law import STATE_UNITS, Law
+from .notation import PYTHON, Notation
+from .term import SIGNALS, Term
+
+FORMAT = 1
+MAX_BYTES, MAX_TERMS, MAX_STATES = 5_000_000, 200, 12
+
+
+def to_model(law: Law) -> dict[str, Any]:
+    """The law as the contents of a model file, with its parameters written into the terms."""
+    law = law.pruned()
+    sides: dict[str, dict[str, float]] = {name: {} for name in ("stress", *law.states)}
+    for equation, term, coefficient in law.entries():
+        text = PYTHON.term(term, law.parameter_values())
+        sides[equation][text] = sides[equation].get(text, 0.0) + coefficient
+    states = {
+        name: {"initial": float(initial), "terms": sides[name]} | ({"unit": unit} if unit else {})
+        for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True)
+    }
+    return {"format": FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
+
+
+def from_model(model: Any) -> Law:
+    """The law in the contents of a model file. Decimal numbers in terms become parameters."""
+    if not isinstance(model, dict):
+        raise InputError('It must be a JSON object with "terms".')
+    if (version := model.get("format", FORMAT)) != FORMAT:
+        raise InputError(f"It has format {version!r:.20}, not {FORMAT}. Upgrade rhinn-jax.")
+    states = model.get("states") or {}
+    if not isinstance(states, dict) or not all(isinstance(s, dict) for s in states.values()):
+        raise InputError('"states" must give each state an object with "initial" and "terms".')
+    sides = [model.get("terms"), *(state.get("terms") for state in states.values())]
+    if not all(isinstance(side, dict) for side in sides) or not sides[0]:
+        raise InputError('"terms" must map each term to its coefficient, like {"rate": 444.0}.')
+    if len(states) > MAX_STATES or sum(len(side or ()) for side in sides) > MAX_TERMS:
+        raise InputError(f"A law may have at most {MAX_TERMS} terms and {MAX_STATES} states.")
+
+    prefix = "_" * max(map(len, states), default=0) + "p"  # clashes with no state
+    names: dict[float, str] = {}
+
+    def lift(x: float) -> str:
+        return str(x) if isinstance(x, int) else names.setdefault(x, f"{prefix}{len(names)}")
+
+    lifting = Notation(**vars(PYTHON) | {"number": lift})
+
+    def equation(side: Mapping[str, Any]) -> dict[Term, float]:
+        merged: dict[Term, float] = {}
+        for text, coefficient in side.items():
+            Law({text: 0.0}, states={name: {"terms": {}} for name in states})  # checks the names
+            term = Term(lifting.term(Term(text), {}))
+            merged[term] = merged.get(term, 0.0) + _number(coefficient, f"{text!r:.60}")
+        return merged
+
+    terms = equation(model["terms"])
+    states = {
+        name: {
+            "terms": equation(state["terms"]),
+            "initial": _number(state.get("initial"), f'"initial" of {name!r:.60}'),
+            "unit": state["unit"] if state.get("unit") in list(STATE_UNITS) else None,
+        }
+        for name, state in states.items()
+    }
+    law = Law(terms, {name: x for x, name in names.items()}, states)
+    rest = dict.fromkeys(SIGNALS, 0.0) | dict(zip(law.states, law.initial, strict=True))
+    with np.errstate(all="ignore"):
+        for term, column in zip(law.terms, law.columns(rest, np), strict=True):
+            if not np.isfinite(column):
+                text = PYTHON.term(term, law.parameter_values())
+                raise InputError(f"The term {text!r:.60} is not finite at rest. Rewrite it.")
+    return law
+
+
+def _number(x: Any, label: str) -> float:
+    if type(x) not in (int, float) or not (abs(x) < 1e300 and math.isfinite(x)):
+        raise InputError(f"The value for {label} is {x!r:.30}. Give a finite number.")
+    return float(x)
+
+
+def read_model(path: PathLike) -> tuple[Law, dict[str, Any]]:
+    """The law in a model file, and the file's whole contents. Reading runs no code."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"It is larger than {MAX_BYTES:,} bytes, which no model file is.")
+        model = json.loads(content, object_pairs_hook=_without_repeats)
+        return from_model(model), model
+    except OSError as fault:
+        raise InputError(f"{path}: {fault.strerror}. Give the path of a model.json.") from None
+    except InputError as fault:
+        raise InputError(f"{path}: {fault}") from None
+    except (ValueError, RecursionError) as fault:
+        raise InputError(
+            f"{path} is not valid JSON ({fault}). Restore it, or run discover again."
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    contents: dict[str, Any] = {}
+    for key, item in pairs:
+        if key in contents:
+            raise InputError(f"{key!r:.60} appears twice. Keep one of them.")
+        contents[key] = item
+    return contents
+
+
+def load_law(path: PathLike) -> Law:
+    """The law in a model file."""
+    return read_model(path)[0]
+
+
+def save_law(law: Law, path: PathLike, **details: Any) -> None:
+    """Write a model file atomically. `details` become further keys."""
+    text = json.dumps(to_model(law) | details, indent=1, ensure_ascii=True, allow_nan=False)
+    write_atomically(path, text + "\n")
