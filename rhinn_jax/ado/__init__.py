@@ -1,0 +1,28 @@
+"""The paper's method: a network's derivatives, STRidge, and the loop that alternates them."""
+
+from .features import Features
+from .fitting import Fit, fit, sketch
+from .loop import ADO, Losses, Result
+from .network import Network
+from .problem import Problem, prepare
+from .schedule import PAPER, QUICK, SHORT, Schedule, Tuning
+from .stridge import stridge
+
+__all__ = [
+    "ADO",
+    "PAPER",
+    "QUICK",
+    "SHORT",
+    "Features",
+    "Fit",
+    "Losses",
+    "Network",
+    "Problem",
+    "Result",
+    "Schedule",
+    "Tuning",
+    "fit",
+    "prepare",
+    "sketch",
+    "stridge",
+]

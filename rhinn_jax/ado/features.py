@@ -1,0 +1,69 @@
+"""From a network to the signals of a law, and from those to the regression σ̇ = Φ·Λ."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PyTree, Scalar
+
+from ..law import Law
+from .problem import Points
+
+Stress = Callable[[Float[Array, " input"]], Scalar]
+
+
+class Features(NamedTuple):
+    """The signals in SI units, a row for each point.
+
+    A row's residual is multiplied by `weight`, which gives every experiment's σ̇ the same norm and
+    all together a norm near 1. It is zero on padding.
+    """
+
+    stress: Float[Any, " row"]
+    stress_rate: Float[Any, " row"]
+    strain: Float[Any, " row"]
+    rate: Float[Any, " row"]
+    accel: Float[Any, " row"]
+    weight: Float[Any, " row"]
+
+
+def bind(network: nn.Module, variables: PyTree) -> Stress:
+    """The network as a function from one point's inputs to its scaled stress."""
+    return lambda inputs: jnp.reshape(network.apply(variables, inputs), ())  # pyright: ignore
+
+
+def stress_and_rate(
+    stress: Stress, inputs: Float[Array, " input"], input_rates: Float[Array, " input"]
+) -> tuple[Scalar, Scalar]:
+    """The stress and its total derivative in time, along the imposed strain."""
+    value, slopes = jax.value_and_grad(stress)(inputs)
+    return value, jnp.sum(slopes * input_rates)
+
+
+def features(stress: Stress, points: Points) -> Features:
+    """The network's stress and stress rate beside the kinematics of the smooth strain."""
+    scaled = jax.vmap(lambda *point: stress_and_rate(stress, *point), in_axes=1)(
+        points.inputs.T, points.input_rates.T
+    )
+    signals = (points.stress_scale * x for x in scaled)
+    return Features(*signals, points.strain, points.rate, points.accel, points.weight)
+
+
+def residual(law: Law, signals: Features) -> Float[Array, " row"]:
+    """σ̇ − Φ·Λ, weighted."""
+    return signals.weight * (signals.stress_rate - law.right_sides(signals._asdict())[0])
+
+
+def regression(
+    candidates: Law, signals: Features
+) -> tuple[Float[Array, "row term"], Float[Array, " row"], Float[Array, " term"]]:
+    """Φ and σ̇ with columns of unit norm, and what turns their coefficients into SI units."""
+    columns = [*candidates.columns(signals._asdict()), signals.stress_rate]
+    table = jnp.stack([signals.weight * column for column in columns], axis=1)
+    largest = jnp.abs(table).max(axis=0)  # squares in SI units could overflow
+    largest = jnp.where(largest > 0, largest, 1)
+    norms = largest * jnp.maximum(jnp.linalg.norm(table / largest, axis=0), 1)
+    table = table / norms
+    return table[:, :-1], table[:, -1], norms[-1] / norms[:-1]
