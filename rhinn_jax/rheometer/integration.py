@@ -1,0 +1,145 @@
+"""Integration from one sample to the next, which everything else is built from.
+
+Stopping at each sample needs no interpolation, which is unreliable for stiff laws, and cannot
+step over a feature of a measured signal.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, PyTree, Scalar
+
+from ..data import kinematics
+from .response import Status
+from .solver import PeakController, Rodas5P, Vector, times
+from .systems import Imposed, System
+
+MAX_STEPS = 20_000  # between two samples
+_VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
+
+
+class Leg(NamedTuple):
+    """A stretch of a signal. A step in it is a leg too short for anything else to happen."""
+
+    signal: PyTree
+    start: Scalar
+    duration: Scalar
+    step: Scalar  # made at an even pace over the leg, so that it ends on the signal
+
+
+class Progress(NamedTuple):
+    """How far an integration has come."""
+
+    unknowns: Vector
+    peak: Vector  # the largest size that each unknown has had, which sets its tolerance
+    status: Array
+    fraction: Scalar  # of the last leg that was completed
+
+    @classmethod
+    def at(cls, unknowns: Vector) -> "Progress":
+        return cls(unknowns, jnp.zeros_like(unknowns), jnp.zeros((), jnp.int32), jnp.ones(()))
+
+
+def imposed(system: System, leg: Leg, fraction: Scalar | float) -> Imposed:
+    """The controlled signal at that fraction of the leg."""
+    values = list(kinematics(leg.signal, leg.start + fraction * leg.duration))
+    values[system.stepped] -= (1 - fraction) * leg.step
+    values[system.stepped + 1] += leg.step / jnp.where(leg.duration > 0, leg.duration, 1)
+    return Imposed(*values)
+
+
+@jax.jit  # so that it is traced once, however often the solver calls it
+def _field(fraction: Scalar, unknowns: Vector, args: tuple[System, Leg, Scalar]) -> Vector:
+    system, leg, side = args
+    signal = imposed(system, leg, fraction)
+    # A step that crosses a singularity is rejected, so the solver closes in on it and stalls.
+    regular = side * system.pivot(unknowns, signal) > 0
+    change = leg.duration * system.derivative(unknowns, signal)
+    return jnp.where(leg.duration > 0, jnp.where(regular, change, jnp.nan), 0)
+
+
+def _solve(
+    tolerance: float, inputs: tuple[System, Leg, Vector], peak: Vector
+) -> tuple[Vector, Any]:
+    system, leg, unknowns = inputs
+    pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
+    solution = diffrax.diffeqsolve(
+        diffrax.ODETerm(_field),
+        Rodas5P(),
+        t0=0.0,
+        t1=1.0,
+        dt0=1.0,
+        y0=unknowns,
+        args=(system, leg, system.regular_side(pivot)),
+        saveat=diffrax.SaveAt(t1=True, controller_state=True),
+        stepsize_controller=PeakController(tolerance, peak),
+        adjoint=diffrax.ForwardMode(),
+        max_steps=MAX_STEPS,
+        throw=False,
+    )
+    assert solution.ts is not None and solution.ys is not None
+    fraction, unknowns = solution.ts[0], solution.ys[0]
+    last_pivot = system.pivot(unknowns, imposed(system, leg, fraction))
+    regular = last_pivot * system.regular_side(pivot) > _VANISHED * jnp.abs(pivot)
+    status = jnp.select(
+        [
+            solution.result == diffrax.RESULTS.successful,
+            ~regular,
+            solution.result == diffrax.RESULTS.max_steps_reached,
+        ],
+        [Status.OK.value, Status.SINGULAR.value, Status.TOO_MANY_STEPS.value],
+        Status.DIVERGED.value,
+    )
+    return unknowns, (solution.controller_state, status.astype(jnp.int32), fraction)
+
+
+def _either_mode(function: Callable[..., tuple[Vector, Any]]) -> Callable[..., tuple[Vector, Any]]:
+    """Give reverse mode to `function(static, inputs, constant) -> (vector, diagnostics)`.
+
+    Forward mode builds the Jacobian over those inputs that are perturbed. They are few, so this is
+    cheaper than a checkpointed reverse pass, and JAX can transpose a product with a matrix.
+    """
+    wrapped = jax.custom_jvp(function, nondiff_argnums=(0,))
+
+    @partial(wrapped.defjvp, symbolic_zeros=True)
+    def _(static: Any, primals: Any, tangents: Any) -> Any:
+        (leaves, tree), nudges = jax.tree.flatten(primals[0]), jax.tree.leaves(tangents[0])
+        moved = [i for i, nudge in enumerate(nudges) if not isinstance(nudge, SymbolicZero)]
+        point, unravel = ravel_pytree({i: leaves[i] for i in moved})
+
+        def of_moved(point: Array) -> tuple[Vector, Any]:
+            inputs = tree.unflatten((dict(enumerate(leaves)) | unravel(point)).values())
+            result = function(static, inputs, primals[1])
+            return result[0], result
+
+        jacobian, result = jax.jacfwd(of_moved, has_aux=True)(point)
+        nudge, _ = ravel_pytree({i: nudges[i] for i in moved})
+        still = jax.tree.map(lambda x: SymbolicZero(jax.typeof(x).to_tangent_aval()), result[1])
+        return result, (times(jacobian, nudge), still)
+
+    return wrapped
+
+
+_differentiable_solve = _either_mode(_solve)
+
+
+@partial(jax.jit, static_argnames="tolerance")
+def advance(system: System, leg: Leg, progress: Progress, tolerance: float) -> Progress:
+    """Integrate over a leg, unless an earlier one has failed."""
+    running = progress.status == Status.OK.value
+    leg = leg._replace(duration=jnp.where(running, leg.duration, 0))
+    peak = jax.lax.stop_gradient(progress.peak)
+    unknowns, rest = _differentiable_solve(tolerance, (system, leg, progress.unknowns), peak)
+    return jax.tree.map(partial(jnp.where, running), Progress(unknowns, *rest), progress)
+
+
+def default_tolerance() -> float:
+    """The solver's relative tolerance at the caller's precision."""
+    return 1e-8 if jnp.result_type(float) == np.float64 else 3e-6

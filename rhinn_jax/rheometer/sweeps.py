@@ -1,0 +1,79 @@
+"""Series of tests: steady cycles over amplitude and frequency, and steady flow over rate."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Scalar
+
+from ..data import Control
+from ..law import Law
+from . import protocols
+from .fourier import Harmonics, harmonics
+from .response import Response
+from .simulation import simulate
+
+_FLOW_STRAINS = np.geomspace(1e-2, 1e8, 21)  # steps lengthen as the flow settles, so this is cheap
+_STEADY = 1e-4  # the change in stress over the last of those intervals
+
+
+def _each(test: Callable[..., Any], *settings: Any) -> Any:
+    """Run a test for every element of arrays that broadcast, and shape the results alike."""
+    settings = tuple(jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in settings)))
+    flat = [x.ravel() for x in settings]
+    # Under vmap every member takes as many steps as the slowest, which pays only on accelerators.
+    if jax.default_backend() == "cpu":
+        results = jax.lax.map(lambda row: test(*row), flat)
+    else:
+        results = jax.vmap(test)(*flat)
+    return jax.tree.map(lambda x: x.reshape(settings[0].shape + x.shape[1:]), results)
+
+
+@partial(jax.jit, static_argnames=("control", "points", "tolerance"))
+def steady_cycles(
+    law: Law,
+    amplitude: Any,
+    omega: Any,
+    *,
+    control: Control = "strain",
+    points: int = protocols.POINTS,
+    tolerance: float | None = None,
+) -> Response:
+    """The steady cycle at each amplitude and frequency, which broadcast, as one batched response.
+
+    An array of amplitudes is an amplitude sweep, one of frequencies a frequency sweep, and a
+    column against a row a map of both.
+    """
+
+    def cycle(amplitude: Scalar, omega: Scalar) -> Response:
+        protocol = protocols.oscillation(amplitude, omega, control=control, points=points)
+        return simulate(law, protocol, tolerance=tolerance)
+
+    return _each(cycle, amplitude, omega)
+
+
+def moduli(law: Law, amplitude: Any, omega: Any, *, control: Control = "strain") -> Harmonics:
+    """The harmonics of `steady_cycles`, with NaN where there is no steady cycle.
+
+    Example:
+        >>> from rhinn_jax import CARBOPOL
+        >>> moduli(CARBOPOL, [0.1, 1.0], 1.0).storage.round(1).tolist()
+        [409.8, 96.5]
+    """
+    return harmonics(steady_cycles(law, amplitude, omega, control=control), omega)
+
+
+@jax.jit
+def flow_curve(law: Law, rates: Any) -> Array:
+    """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid."""
+
+    def steady_stress(rate: Scalar) -> Scalar:
+        time = _FLOW_STRAINS / jnp.where(rate == 0, 1, jnp.abs(rate))
+        shear = jax.tree_util.Partial(jnp.multiply, rate)
+        before, last = simulate(law, protocols.history(shear, time)).stress[-2:]
+        return jnp.where(jnp.abs(last - before) <= _STEADY * jnp.abs(last), last, jnp.nan)
+
+    return _each(steady_stress, rates)
