@@ -1,16 +1,27 @@
 """The arguments of every command that reads measurements, and the reading itself."""
 
+import math
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from ..errors import InputError
+from .running import say
 
 if TYPE_CHECKING:
     from ..data import Experiment
+
+_NUMBERS = {
+    "frequency": "Hz",
+    "omega": "rad/s",
+    "stress_constant": "Pa/(N m)",
+    "strain_constant": "1/rad",
+}
+_WORDS = ("control", "decimal")
 
 
 def _option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -63,11 +74,76 @@ def load(
     both_signals: bool = True,
 ) -> Inputs:
     """Read the files, and say what was dropped or skipped."""
-    from ..readers import read
+    from ..readers import Hints, survey
 
-    found = read(*files, both_signals=both_signals)
-    held = [e for e in found if any(fnmatchcase(e.name, p) for p in hold_out or ())]
-    kept = [e for e in found if any(fnmatchcase(e.name, p) for p in only or "*") and e not in held]
+    hints = Hints(
+        columns=_pairs("--column", columns),
+        units=_pairs("--unit", units),
+        both_signals=both_signals,
+        **_facts(_pairs("--given", given)),
+    )
+    found, notes = survey(files, hints)
+    for note in notes:
+        say(note)
+    held_out = choose(found, hold_out) if hold_out else []
+    kept = [experiment for experiment in choose(found, only) if experiment not in held_out]
     if not kept:
-        raise InputError("No experiment is left. Change --only or --hold-out.")
-    return Inputs(kept, held)
+        raise InputError("Every experiment is held out. Leave some of them out of --hold-out.")
+    return Inputs(kept, held_out)
+
+
+def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for value in values or ():
+        name, _, setting = (part.strip() for part in value.partition("="))
+        if not setting:
+            raise InputError(f"{option} {value!r} lacks a value. Write {option} NAME=VALUE.")
+        pairs[name.lower().replace("-", "_")] = setting
+    return pairs
+
+
+def _facts(given: dict[str, str]) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    for fact, value in given.items():
+        if fact in _WORDS:
+            facts[fact] = value.lower()
+        elif fact in _NUMBERS:
+            try:
+                facts[fact] = float(value)
+            except ValueError:
+                raise InputError(
+                    f"--given {fact}={value} is not a number. Give it in {_NUMBERS[fact]}, with a"
+                    " decimal point and without the unit."
+                ) from None
+        else:
+            known = ", ".join([*_NUMBERS, *_WORDS])
+            raise InputError(f"--given does not take {fact!r}. Use one of: {known}.")
+    if "omega" in facts:
+        facts["frequency"] = facts.pop("omega") / (2 * math.pi)
+    return facts
+
+
+def choose(experiments: "list[Experiment]", patterns: list[str] | None) -> "list[Experiment]":
+    """The experiments that the patterns pick, in their order in the files. No pattern picks all."""
+    if not patterns:
+        return experiments
+    names = [experiment.name for experiment in experiments]
+    parts = (part for p in patterns for part in ([p] if p in names else p.split(",")))
+    picked = {name for part in parts for name in _matches(names, part.strip())}
+    return [experiment for experiment in experiments if experiment.name in picked]
+
+
+def _matches(names: list[str], pattern: str) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", pattern):
+        first, last = int(span[1]), int(span[2] or span[1])
+        found = names[first - 1 : last] if first >= 1 and last <= len(names) else []
+    else:
+        found = [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
+    if not found:
+        raise InputError(
+            f"{pattern!r} picks none of the {len(names)} experiments. Use the names or numbers"
+            " that `rhinn read` lists."
+        )
+    return found

@@ -1,5 +1,11 @@
-"""Reading experiments from tables and from the files that rheometers write."""
+"""Reading experiments from tables and from the files that rheometers write.
 
-from .sources import read
+A file becomes rows of cells (`sheets`), then tables (`layout`) whose columns are recognised by a
+vocabulary, then steps (`steps`), and each step that is a time series an experiment (`signals`).
+"""
 
-__all__ = ["read"]
+from .hints import Hints
+from .sources import Reading, ReadingWarning, read, survey
+from .tidy import write_tidy
+
+__all__ = ["Hints", "Reading", "ReadingWarning", "read", "survey", "write_tidy"]

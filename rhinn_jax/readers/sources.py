@@ -1,22 +1,206 @@
-"""Reading tidy tables."""
+"""Reading files, folders and tables, with an account of all that was left out."""
 
-import pandas as pd
+import os
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ..data import Experiment
+import numpy as np
+
+from ..data import Experiment, require_trainable
 from ..errors import InputError
-from ..files import PathLike
+from .geometry import Geometry
+from .hints import Hints
+from .layout import tables_in
+from .memory import table_of
+from .sheets import sheets_of
+from .signals import experiment_of
+from .steps import NoWaveforms, steps_of
+from .table import NoTimeSeries, Table
+from .vocabulary import NAMED_BY_USER
+
+_SHOWN_NAMES = 6
+_NO_TABLE = "it holds no table of numbers. It needs columns of time, stress, and strain or rate."
+_HOW_TO_EXPORT = (
+    "Discovery needs stress and strain against time. Record the waveforms of each point (raw data,"
+    " or a transient oscillation), and export the test again with its waveform columns."
+)
 
 
-def read(*sources: PathLike, both_signals: bool = True) -> list[Experiment]:
-    """The experiments in tidy CSV files."""
-    found = []
+class ReadingWarning(UserWarning):
+    """Rows were dropped or repaired, or steps were skipped."""
+
+
+class Reading(NamedTuple):
+    experiments: list[Experiment]
+    notes: list[str]  # what was dropped, repaired or skipped, and why
+
+
+class _Found(NamedTuple):
+    experiment: Experiment
+    parents: tuple[str, str]  # its test or sheet, and its file
+
+
+def read(*sources: Any, **hints: Any) -> list[Experiment]:
+    """The experiments in files, folders, pandas tables, mappings of columns or arrays.
+
+    An array has the columns time, strain and stress; a tuple holds those three arrays. The keyword
+    arguments are those of `Hints`. What is dropped or skipped comes as a `ReadingWarning`.
+
+        read("sweep.csv")
+        read("raw.txt", columns={"time": 4, "stress": "tau"}, units={"time": "s"})
+    """
+    experiments, notes = survey(sources, Hints(**hints))
+    if notes:
+        warnings.warn("\n".join(notes), ReadingWarning, stacklevel=2)
+    return experiments
+
+
+def survey(sources: Iterable[Any], hints: Hints) -> Reading:
+    """Like `read`, but the notes are returned."""
+    found: list[_Found] = []
+    notes: list[str] = []
+    unmatched = dict(hints.columns)
+    sources = list(_flattened(sources))
+    if not sources:
+        raise InputError("There is nothing to read. Give at least one file.")
     for source in sources:
-        table = pd.read_csv(source)
-        for column in ["experiment", "time_s"] + both_signals * ["strain", "stress_pa"]:
-            if column not in table:
-                raise InputError(f"{source} has no column {column!r}. Add it.")
-        for name, rows in table.groupby("experiment", sort=False):
-            control = rows["control"].iloc[0] if "control" in rows else "strain"
-            signals = rows["time_s"], rows.get("strain"), rows.get("stress_pa")
-            found.append(Experiment(*signals, name=str(name), control=control))
-    return found
+        is_folder = isinstance(source, Path) and source.is_dir()
+        before, refusals = len(found), []
+        for member in _files_in(source) if is_folder else [source]:
+            label = str(member) if isinstance(member, Path) else "The table"
+            try:
+                with np.errstate(all="ignore"):  # empty cells are NaN
+                    tables, skipped = _tables_of(member, hints)
+                    experiments, said = _experiments_in(tables, member, skipped, hints)
+            except InputError as fault:
+                if not (is_folder and isinstance(fault, NoTimeSeries)):
+                    raise InputError(f"{label}: {fault}") from None
+                refusals.append(f"{label}: skipped, as {fault}")
+                continue
+            found += experiments
+            notes += [f"{label}: {note}" for note in said]
+            for column in (c for table in tables for c in table.columns if c.rank == NAMED_BY_USER):
+                unmatched.pop(column.quantity, None)
+        if len(found) == before:
+            cause = f"{source}: no file in this folder holds an experiment. Name the files."
+            raise InputError("\n".join([cause, *refusals[:_SHOWN_NAMES]]))
+        notes += refusals
+    for quantity, name in unmatched.items():
+        raise InputError(f"{label}: it has no column {name!r}. Check --column {quantity}={name}.")
+    return Reading(_uniquely_named(found), notes)
+
+
+def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
+    for source in sources:
+        if isinstance(source, list) and all(isinstance(s, str | os.PathLike) for s in source):
+            yield from map(Path, source)
+        else:
+            yield Path(source) if isinstance(source, str | os.PathLike) else source
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Without hidden files and Excel's locks, and with run2 before run10."""
+    files = (p for p in folder.iterdir() if p.is_file() and not p.name.startswith((".", "~$")))
+    return sorted(files, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name))
+
+
+def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[str]]:
+    """The tables, and the names of the sheets that have none."""
+    if not isinstance(source, Path):
+        return [table_of(source, hints)], []
+    tables, bare = [], []
+    for sheet in sheets_of(source):
+        try:
+            found = tables_in(sheet, hints)
+        except InputError as fault:
+            raise type(fault)(f"in {sheet.name!r}, " * bool(sheet.name) + str(fault)) from None
+        tables += found
+        bare += [] if found else [sheet.name]
+    if not tables:
+        raise NoTimeSeries(_NO_TABLE)
+    return tables, bare
+
+
+def _experiments_in(
+    tables: list[Table], source: Any, bare_sheets: list[str], hints: Hints
+) -> tuple[list[_Found], list[str]]:
+    stem = source.stem if isinstance(source, Path) else "experiment"
+    geometry = Geometry(tables, hints)
+    several_parents = len({table.context.parent for table in tables}) > 1
+    found, notes = [], []
+    skipped: list[tuple[str, InputError]] = []
+    for table in tables:
+        notes += table.notes
+        parent = table.context.parent
+        for step in steps_of(table):
+            name = step.table.context.name or (parent if several_parents else "") or stem
+            said: list[str] = []
+            constant = partial(geometry.constant, table=table)
+            try:
+                experiment = experiment_of(step, name, constant, hints, said.append)
+            except InputError as fault:
+                # An export mixes all kinds of step, but a user's table is meant to be read whole.
+                whole_sheet = isinstance(fault, NoTimeSeries) and not table.all("experiment")
+                if not (table.context.exported or whole_sheet):
+                    raise InputError(f"in {name!r}, " * (name != stem) + str(fault)) from None
+                skipped.append((name, fault))
+                continue
+            found.append(_Found(experiment, (parent * several_parents, stem)))
+            notes += [f"in {name!r}, {note}" for note in said]
+    if not found:
+        raise _nothing_usable(skipped)
+    if hints.both_signals and not any(table.context.exported for table in tables):
+        _require_some_response([each.experiment for each in found])
+    skipped += [(name, NoTimeSeries("it holds no table of numbers.")) for name in bare_sheets]
+    return found, list(dict.fromkeys(notes)) + _by_reason(skipped)
+
+
+def _require_some_response(experiments: list[Experiment]) -> None:
+    if all(np.ptp(e.strain) == 0 or not e.stress.any() for e in experiments):
+        require_trainable(experiments)
+
+
+def _nothing_usable(skipped: list[tuple[str, InputError]]) -> InputError:
+    faults = [fault for _, fault in skipped]
+    advice = [_HOW_TO_EXPORT] * any(isinstance(fault, NoWaveforms) for fault in faults)
+    kind = NoTimeSeries if all(isinstance(f, NoTimeSeries) for f in faults) else InputError
+    if len(set(map(str, faults))) == 1:
+        return kind(" ".join([str(faults[0]), *advice]))
+    reasons = _by_reason(skipped)[:_SHOWN_NAMES]
+    return kind("\n  ".join(["none of its steps is a usable time series.", *reasons, *advice]))
+
+
+def _by_reason(skipped: list[tuple[str, InputError]]) -> list[str]:
+    names = defaultdict(list)
+    for name, fault in skipped:
+        names[str(fault)].append(repr(name))
+    return [
+        f"skipped {', '.join(group)}: {reason}"
+        if len(group) <= 2 * _SHOWN_NAMES
+        else f"skipped {len(group)} steps, from {group[0]} to {group[-1]}: {reason}"
+        for reason, group in names.items()
+    ]
+
+
+def _uniquely_named(found: list[_Found]) -> list[Experiment]:
+    """Tell equal names apart by their test or sheet, else by their file, else by a number."""
+    for level in range(2):
+        parents = defaultdict(set)
+        for experiment, above in found:
+            parents[experiment.name].add(above[level])
+        for experiment, above in found:
+            if len(parents[experiment.name]) > 1 and above[level] not in ("", experiment.name):
+                experiment.name = f"{above[level]}/{experiment.name}"
+    taken, copies = set(), Counter[str]()
+    for experiment, _ in found:
+        name = experiment.name
+        while experiment.name in taken:
+            copies[name] += 1
+            experiment.name = f"{name} ({copies[name] + 1})"
+        taken.add(experiment.name)
+    return [experiment for experiment, _ in found]

@@ -1,0 +1,112 @@
+"""From a header and the cells under it to recognised columns with units."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..files import FORMULA_MARKS
+from .hints import USUAL_UNITS, Hints
+from .numbers import Numbers
+from .table import Column, Context, Table
+from .units import is_unit, to_si
+from .vocabulary import NAMED_BY_USER, Meaning, is_called, marks_waveform, meaning, unit_in
+
+# Naming the column of one quantity sets aside those that would be preferred to it.
+_PREFERRED = {
+    "time": ("step_time",),
+    "torque": ("stress",),
+    "rate": ("strain",),
+    "angle": ("strain", "rate"),
+    "speed": ("strain", "rate", "angle"),
+}
+_TIDY_NAMES = {"time": r"time[\s_.-]*s", "stress": r"stress[\s_.-]*pa"}
+_TIDY_UNITS = {"strain": "1", "rate": "1/s"}
+SI_UNITS = {"time": "s", "stress": "Pa"} | _TIDY_UNITS
+
+
+class Heading(NamedTuple):
+    position: int
+    text: str
+    meaning: Meaning
+    waveform: bool
+
+
+def recognise(header: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> list[Heading]:
+    """The columns that may be needed. `below` has the rows between the header and the numbers."""
+    unit_row = next((row for row in below if any(map(is_unit, row))), None)
+    found = []
+    for position, text in enumerate(header):
+        unit = None if unit_row is None else "".join(unit_row[position : position + 1]).strip()
+        under = [row[position] for row in below if position < len(row)]
+        known = _named(position, text, unit, hints) or meaning(text, unit)
+        if known and known.quantity != "other":
+            found.append(Heading(position, text, known, any(map(marks_waveform, [text, *under]))))
+    named = {h.meaning.quantity for h in found if h.meaning.rank == NAMED_BY_USER}
+    displaced = named.union(*(_PREFERRED.get(quantity, ()) for quantity in named))
+    return [
+        h for h in found if h.meaning.rank == NAMED_BY_USER or h.meaning.quantity not in displaced
+    ]
+
+
+def _named(position: int, text: str, unit_below: str | None, hints: Hints) -> Meaning | None:
+    for quantity, name in hints.columns.items():
+        if str(name) == str(position + 1) or (text and is_called(text, str(name))):
+            return Meaning(quantity, unit_in(text, quantity) or unit_below, NAMED_BY_USER)
+    return None
+
+
+def labels(cells: Sequence[str]) -> Numbers:
+    """A column of text, in which an empty cell continues the one above."""
+    names = {cell: _unescaped(cell.strip()) for cell in set(cells)}
+    text = np.array([names[cell] for cell in cells], dtype=object)
+    return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {}, False)
+
+
+def _unescaped(name: str) -> str:
+    return name[1:] if name.startswith(tuple(f"'{mark}" for mark in FORMULA_MARKS)) else name
+
+
+def assemble(
+    context: Context,
+    header: Sequence[str],
+    contents: dict[Heading, Numbers],
+    lines: np.ndarray,
+    hints: Hints,
+) -> Table:
+    """A table, each of whose units comes from the file, else the user, else the tidy format."""
+    tidy = _is_tidy(list(contents))
+    columns, notes = [], []
+    for (position, text, (quantity, unit, rank), waveform), numbers in contents.items():
+        stated = "%" if numbers.per_cent else unit
+        given = hints.units.get(quantity.removeprefix("step_"))
+        implied = None
+        if not (stated or "").strip("[]() "):
+            if tidy and text.strip().lower() in _TIDY_UNITS:
+                implied = _TIDY_UNITS.get(quantity)
+            elif stated is not None and context.blank_is_fraction:
+                implied = "1"
+        factors = [to_si(quantity, unit and str(unit)) for unit in (stated, given, implied)]
+        factor = next(filter(None, factors), None)
+        column = Column(position + 1, text, quantity, rank, stated, factor, waveform, *numbers[:2])
+        if given and factor != factors[1] and quantity in USUAL_UNITS:
+            notes.append(f"{column} states its unit, {stated}, so {given} was not applied to it.")
+        columns.append(column)
+    table = Table(context, tuple(header), tuple(columns), lines, tidy, tuple(notes))
+    if not tidy and table.all("point", "action", "segment", "step_time"):
+        return replace(table, context=replace(context, exported=True))
+    return table
+
+
+def _is_tidy(headings: list[Heading]) -> bool:
+    """Whether time and stress have the tidy format's names, which make `strain` a fraction."""
+    names = {
+        quantity: [h.text.strip("# ").lower() for h in headings if h.meaning.quantity == quantity]
+        for quantity in _TIDY_NAMES
+    }
+    return bool(names["time"]) and all(
+        not names[quantity] or any(re.fullmatch(pattern, name) for name in names[quantity])
+        for quantity, pattern in _TIDY_NAMES.items()
+    )

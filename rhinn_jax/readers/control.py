@@ -1,0 +1,50 @@
+"""Which signal was imposed, where the file does not say. It is the one with the simpler shape."""
+
+import numpy as np
+
+from ..data import Control, noise_level
+from ..data.cycles import Oscillation, fit_oscillation
+
+_HELD = 0.01  # relative variation of a stress that the instrument holds
+_PURE = 0.02  # distortion of a sine that the instrument imposes
+_VISIBLE = 0.002  # distortion that rounding to three digits cannot cause
+_CLEARLY = 3
+
+
+def imposed_signal(
+    time: np.ndarray, strain: np.ndarray, stress: np.ndarray, period: float | None
+) -> Control:
+    """The stress if it is held or is a pure sine while the strain is not; else the strain."""
+    if np.ptp(strain) == 0:
+        return "strain"
+    if not stress.any() or _is_creep(time, strain, stress):
+        return "stress"
+    if not stress.min() < 0 < stress.max():
+        return "strain"
+    wave = fit_oscillation(time, stress, period)
+    own = _distortion(time, stress, wave)
+    if own > _PURE or wave.period > 1.1 * time[-1]:
+        return "strain"
+    response = _distortion(time, strain, fit_oscillation(time, strain, wave.period))
+    return "stress" if response > max(_CLEARLY * own, _VISIBLE) else "strain"
+
+
+def _is_creep(time: np.ndarray, strain: np.ndarray, stress: np.ndarray) -> bool:
+    loaded = _variation(stress[stress != 0])  # a recovery at zero stress may follow
+    ramp = np.polynomial.Polynomial.fit(time, strain, 1)(time)
+    bend = np.std(strain - ramp) / np.ptp(strain)
+    return loaded < _HELD and min(bend, _variation(strain)) > max(_CLEARLY * loaded, _HELD)
+
+
+def _variation(signal: np.ndarray) -> float:
+    """Relative to the median, and leaving out the samples taken while the signal rose."""
+    level = np.median(signal)
+    return float(np.quantile(np.abs(signal - level), 0.7) / abs(level)) if level else np.inf
+
+
+def _distortion(time: np.ndarray, signal: np.ndarray, wave: Oscillation) -> float:
+    """All that is neither the fundamental nor noise, relative to the fundamental."""
+    fundamental, *harmonics = np.abs(wave.amplitudes) ** 2 / 2
+    misfit = max(wave.misfit**2 - (1.5 * noise_level(time, signal)) ** 2, 0)
+    drift = (wave.drift * time[-1]) ** 2 / 12
+    return float(np.sqrt((sum(harmonics) + misfit + drift) / fundamental))

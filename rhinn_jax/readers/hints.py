@@ -1,0 +1,65 @@
+"""What the user knows and the file does not say."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..data import Control
+from ..errors import InputError
+from .units import to_si
+
+# The quantities that an option may name, each with units to suggest.
+USUAL_UNITS = {
+    "time": ("s", "ms", "min"),
+    "strain": ("1", "%"),
+    "stress": ("Pa", "kPa", "MPa", "mPa"),
+    "rate": ("1/s",),
+    "torque": ("Nm", "mNm", "uNm"),
+    "angle": ("rad", "mrad", "deg"),
+    "speed": ("rad/s", "rpm"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """The keyword arguments of `read`.
+
+    Attributes:
+        columns: For a quantity, the heading of its column or its number, counting from 1.
+        units: For a quantity, the unit of a column that states none.
+        frequency: In Hz, of waveforms that have neither a time nor a frequency column.
+        stress_constant: Stress over torque, in Pa/(N m).
+        strain_constant: Strain over angle, in 1/rad.
+        control: The signal that the instrument imposed.
+        decimal: The decimal mark, for a file in which 1,234 could be read both ways.
+        both_signals: Whether the response must be there too. A prediction does without it.
+    """
+
+    columns: Mapping[str, str | int] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    frequency: float | None = None
+    stress_constant: float | None = None
+    strain_constant: float | None = None
+    control: Control | None = None
+    decimal: Literal["point", "comma"] | None = None
+    both_signals: bool = True
+
+    def __post_init__(self) -> None:
+        for quantity in self.columns:
+            _require_among("--column", quantity, (*USUAL_UNITS, "experiment"))
+        for quantity, unit in self.units.items():
+            _require_among("--unit", quantity, tuple(USUAL_UNITS))
+            if to_si(quantity, str(unit)) is None:
+                _require_among(f"--unit {quantity}", unit, USUAL_UNITS[quantity])
+        for fact, choices in (("control", ("strain", "stress")), ("decimal", ("point", "comma"))):
+            if getattr(self, fact) is not None:
+                _require_among(f"--given {fact}", getattr(self, fact), choices)
+        for fact in ("frequency", "stress_constant", "strain_constant"):
+            if (value := getattr(self, fact)) is not None and not 0 < value < math.inf:
+                raise InputError(f"The {fact} is given as {value:g}. Give a positive number.")
+
+
+def _require_among(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} does not take {value!r}. Use one of: {', '.join(choices)}.")

@@ -1,0 +1,118 @@
+"""A text file or a workbook as rows of cells."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from ..errors import InputError
+from .numbers import count_numbers
+from .table import NoTimeSeries
+
+MAX_TEXT_BYTES = 250_000_000
+MAX_WORKBOOK_BYTES = 60_000_000
+MAX_UNZIPPED_BYTES = 400_000_000
+MAX_LINES = 3_000_000
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and xls files begin
+_SAMPLED_LINES = 300
+_LONGEST_LINE = 10_000  # characters that are looked at to find the separator
+_MOST_LINES_IN_A_CELL = 5
+_EXPORT = "Export the data from the rheometer's program as text, CSV or xlsx."
+
+Row = tuple[int, list[str]]  # its number, as an editor shows it, and its cells
+
+
+class Sheet(NamedTuple):
+    name: str  # empty for a text file
+    rows: Iterable[Row]
+    spaced: bool = False  # only spaces separate the cells, so an empty cell leaves no trace
+
+
+def sheets_of(path: Path) -> list[Sheet]:
+    """The sheets of a workbook, or the one sheet that a text file is."""
+    with path.open("rb") as file:
+        is_workbook = file.peek(len(_ZIP)).startswith((_ZIP, _OLE))
+        limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
+        _require_within(path.stat().st_size, limit, "bytes")
+        content = file.read(limit + 1)  # a pipe has no size to look at
+    _require_within(len(content), limit, "bytes")
+    return _workbook(content) if is_workbook else [_text(content)]
+
+
+def _require_within(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"it has {size:,} {what}, and the limit is {limit:,}. Export fewer columns or cycles,"
+            " or split the file."
+        )
+
+
+def _text(content: bytes) -> Sheet:
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None or "\0" in (text := str(match)):
+        raise NoTimeSeries(f"it is not a workbook, nor UTF-8, UTF-16 or Windows text. {_EXPORT}")
+    if not text or text.isspace():
+        raise NoTimeSeries(f"it is empty. {_EXPORT}")
+    _require_within(max(text.count("\n"), text.count("\r")), MAX_LINES, "lines")
+    lines = text.splitlines(keepends=True)
+    separator = _separator(lines[:: 1 + len(lines) // _SAMPLED_LINES])
+    if separator == " ":
+        return Sheet("", _split((line.expandtabs(1).strip() for line in lines), " "), spaced=True)
+    return Sheet("", _split(lines, separator))
+
+
+def _separator(sample: list[str]) -> str:
+    """The character that cuts the lines into numbers."""
+    counts = {}
+    for mark in "\t;|, ":
+        rows = (line[:_LONGEST_LINE].split(None if mark == " " else mark) for line in sample)
+        numbers = (count_numbers(cell.strip('"\r\n') for cell in row) for row in rows)
+        counts[mark] = [count for count in numbers if count > 1]
+    most_lines = max(map(len, counts.values()))
+    if not most_lines:
+        return max("\t;,", key="".join(sample).count)
+    # Commas and spaces also stand inside cells, so any other mark that works comes first.
+    others = (mark for mark in "\t;|" if 2 * len(counts[mark]) >= most_lines)
+    return next(others, None) or max(", ", key=lambda mark: sum(counts[mark]))
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 0
+    try:
+        for cells in reader:
+            if reader.line_num - line > _MOST_LINES_IN_A_CELL:
+                raise csv.Error("a quotation mark is not closed")
+            line = reader.line_num
+            yield line, cells
+    except csv.Error as fault:
+        raise InputError(
+            f"line {line + 1} cannot be split into cells ({fault}). Mend it."
+        ) from None
+
+
+def _workbook(content: bytes) -> list[Sheet]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if content.startswith(_ZIP):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            size = sum(part.file_size for part in parts)
+            _require_within(size, MAX_UNZIPPED_BYTES, "bytes when unpacked")
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        grids = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        return [
+            Sheet(name, _as_text(grid.to_python(skip_empty_area=False)))
+            for name, grid in grids.items()
+        ]
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as fault:
+        raise NoTimeSeries(f"it cannot be opened as a workbook ({fault}). {_EXPORT}") from None
+
+
+def _as_text(grid: Iterable[Iterable[object]]) -> Iterator[Row]:
+    for line, cells in enumerate(grid, 1):
+        yield line, [c if isinstance(c, str) else str(c).removesuffix(".0") for c in cells]

@@ -1,0 +1,170 @@
+"""Cutting a table into steps and waveforms, and telling time series from the rest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.experiment import MIN_POINTS
+from .table import NoTimeSeries, Table
+from .vocabulary import LABELS
+
+_MODULI = ("storage_modulus", "loss_modulus", "complex_modulus", "complex_viscosity")
+_FLOW_CURVE_POINTS = 200
+_FLOW_CURVE_SECONDS = 0.5  # a steady state takes at least this long to measure
+_FLOW_CURVE_STEP = 0.005  # relative change of the rate from one point to the next
+_MOSTLY = 0.8
+
+
+class NoWaveforms(NoTimeSeries):
+    """An oscillation of which only the moduli were exported."""
+
+
+class Step(NamedTuple):
+    table: Table
+    cycle_rows: int = 0  # for a waveform, the rows in a whole cycle
+
+
+def steps_of(table: Table) -> Iterator[Step]:
+    """The parts of a table that may each be an experiment."""
+    for block in _side_by_side(_with_waveforms_marked(table)):
+        for part in _labelled(block):
+            if any(c.waveform and c.filled.any() for c in part.columns if c.quantity not in LABELS):
+                yield from _waveforms(part)
+            else:
+                yield from map(Step, _between_resets(part.only(waveform=False)))
+
+
+def _with_waveforms_marked(table: Table) -> Table:
+    """Mark waveforms that no heading marks: beside each is a column with one value a cycle."""
+    twins = table.all("stress")
+    if len(twins) != 2 or any(column.waveform for column in table.columns):
+        return table
+    few, many = sorted(column.filled.sum() for column in twins)
+    if not 0 < few * MIN_POINTS < many:
+        return table
+    marked = (
+        replace(c, waveform=c.quantity not in LABELS and c.filled.sum() > few * MIN_POINTS)
+        for c in table.columns
+    )
+    return replace(table, columns=tuple(marked))
+
+
+def _side_by_side(table: Table) -> Iterator[Table]:
+    """Experiments that stand next to each other, each with the same columns."""
+    kinds = [(column.quantity, column.rank, column.waveform) for column in table.columns]
+    size = len(set(kinds))
+    if size < 2 or size == len(kinds) or kinds != kinds[:size] * (len(kinds) // size):
+        yield table
+        return
+    for first in range(0, len(kinds), size):
+        block = replace(table, columns=table.columns[first : first + size])
+        filled = [column.filled for column in block.columns if column.quantity not in LABELS]
+        yield block.take(np.any(filled, axis=0), f"block {1 + first // size}")
+
+
+def _labelled(table: Table) -> Iterator[Table]:
+    """The rows of each experiment, or of each step that the instrument names."""
+    columns = table.all("experiment")[:1] or [
+        column
+        for column in table.all("action", "segment", "group")
+        # A label such as "sample" may as well count the rows.
+        if column.quantity != "group" or 1 < len(set(column.values)) <= table.lines.size // 4
+    ]
+    if not columns:
+        yield table
+        return
+    parts = [map(_segment, c.values) if c.quantity == "segment" else c.values for c in columns]
+    names = parts[0] if len(parts) == 1 else map(" ".join, zip(*parts, strict=True))
+    numbers: dict[str, int] = {}
+    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    order = np.arange(codes.size) if table.all("action") else np.argsort(codes, kind="stable")
+    distinct = list(numbers)
+    for rows in np.split(order, 1 + np.flatnonzero(np.diff(codes[order]))):
+        yield table.take(rows, distinct[codes[rows[0]]])
+
+
+def _segment(cell: str) -> str:
+    """RheoWin numbers a row as "segment|point" or "segment-point"."""
+    return "segment " + cell.replace("-", "|").partition("|")[0]
+
+
+def _between_resets(table: Table) -> Iterator[Table]:
+    """Steps that show only in that the time within a step starts again."""
+    clocks = [] if table.tidy else table.used("step_time")
+    resets = np.flatnonzero(np.diff(clocks[0].values) < 0) + 1 if clocks else np.array([], int)
+    if resets.size:  # the summary rows that follow a step go back in time too
+        resets = resets[~_summary_rows(table)[resets]]
+    if not 0 < resets.size <= table.lines.size // MIN_POINTS:
+        yield table
+        return
+    for number, (first, last) in enumerate(pairwise([0, *resets, table.lines.size]), 1):
+        yield table.take(slice(first, last), f"step {number}")
+
+
+def _waveforms(table: Table) -> Iterator[Step]:
+    """A cycle starts on each row that has a new set of summary values."""
+    summary = [c.values for c in table.only(waveform=False).columns if c.quantity not in LABELS]
+    starts = np.zeros(table.lines.size, bool)
+    for values in summary:
+        starts[1:] |= ~np.isnan(values[1:]) & (values[1:] != values[:-1])
+    if starts.mean() > 0.5:  # those columns run along with the waveform
+        starts[:] = False
+    for clock in table.only(waveform=True).used("time", "step_time")[:1]:
+        starts[1:] |= np.diff(clock.values) < 0
+    edges = [0, *np.flatnonzero(starts), starts.size]
+    filled = [c.filled for c in table.only(waveform=True).columns if c.quantity not in LABELS]
+    sampled = np.any(filled, axis=0)
+    sizes = [len(np.trim_zeros(sampled[first:last], "b")) for first, last in pairwise(edges)]
+    for number, (first, size) in enumerate(zip(edges, sizes, strict=False), 1):
+        yield Step(table.take(slice(first, first + max(size, 1)), f"point {number}"), max(sizes))
+
+
+def time_series(table: Table) -> Table:
+    """The step without its summary rows. Raises if it is a sweep of moduli or steady states."""
+    summary = _summary_rows(table)
+    if summary.any():
+        table = table.take(~summary)
+        if not table.used("stress", "torque", "strain", "angle"):
+            raise NoWaveforms("it holds moduli (G', G'') but no waveforms.")
+    if table.context.sweep or (table.context.exported and _is_flow_curve(table)):
+        raise NoTimeSeries("it is a flow curve, with a steady state on each row.")
+    return table
+
+
+def _summary_rows(table: Table) -> np.ndarray:
+    """The rows that describe a whole cycle. Their stress and strain are amplitudes."""
+
+    def filled(*quantities: str) -> np.ndarray:
+        rows = [np.abs(column.values) > 0 for column in table.all(*quantities)]
+        return np.any([np.zeros(table.lines.size, bool), *rows], axis=0)
+
+    def changes_sign(rows: np.ndarray, *quantities: str) -> bool:
+        signals = (column.values[rows] for column in table.all(*quantities))
+        return any((x < 0).any() and (x > 0).any() for x in signals)
+
+    rows = filled(*_MODULI)
+    if table.tidy or (not table.context.exported and changes_sign(rows, "strain", "rate")):
+        return np.zeros_like(rows)
+    oscillating = filled("frequency", "omega")
+    if table.context.exported and not changes_sign(oscillating, "stress", "torque"):
+        return rows | oscillating
+    return rows
+
+
+def _is_flow_curve(table: Table) -> bool:
+    """Whether rate and stress climb or fall together, in few and slow steps."""
+    clocks = table.used("step_time", "time")
+    rate, stress = table.values("rate"), table.values("stress")
+    if not 2 < rate.size <= _FLOW_CURVE_POINTS or not clocks:
+        return False
+    steps, rises = np.diff(rate), np.diff(stress)
+    signs = (
+        np.diff(clocks[0].si) >= _FLOW_CURVE_SECONDS,
+        np.abs(steps) > _FLOW_CURVE_STEP * np.abs(rate[1:]),
+        steps[1:] * steps[:-1] > 0,
+        rate * rate[np.argmax(np.abs(np.nan_to_num(rate)))] > 0,
+    )
+    return all(sign.mean() >= _MOSTLY for sign in signs) and np.mean(steps * rises > 0) > 0.5
