@@ -2,6 +2,7 @@
 
 import typer
 
+from .discover import demo, discover
 from .running import run
 
 app = typer.Typer(
@@ -10,6 +11,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (demo, discover):
+    app.command()(command)
 
 
 def main() -> None:

@@ -1,17 +1,8 @@
-"""Experiments, and the smooth histories fitted to them."""
+"""Experiments, and the smooth histories fitted to them.
 
-from .experiment import Control, Experiment, Start, require_trainable
-from .history import History, kinematics
-from .measures import noise_level, padded_size, relative_absolute_error
+Names load on first use, so that reading a file imports neither JAX nor SciPy.
+"""
 
-__all__ = [
-    "Control",
-    "Experiment",
-    "History",
-    "Start",
-    "kinematics",
-    "noise_level",
-    "padded_size",
-    "relative_absolute_error",
-    "require_trainable",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,13 +1,17 @@
 """Finding the period of an oscillation, and whether the response to it has settled."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.interpolate import PPoly, make_interp_spline
 
 from .measures import noise_level
 from .smoothing import DEGREE, information
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
 
 MAX_DRIFT = 0.05  # of the amplitude, in one cycle; more is a flow with an oscillation on top
 _MAX_SAMPLES = 8192
@@ -26,6 +30,8 @@ class Oscillation(NamedTuple):
 
     def curve(self) -> PPoly:
         """One period without the drift, as a periodic spline."""
+        from scipy.interpolate import PPoly, make_interp_spline
+
         phase = np.linspace(0, 2 * np.pi, _PIECES + 1)
         values = self.mean + (_waves(phase, self.amplitudes.size) @ self.amplitudes).real
         values[-1] = values[0]
@@ -42,6 +48,21 @@ def _waves(phase: np.ndarray, count: int) -> np.ndarray:
 
 def fit_oscillation(time: np.ndarray, signal: np.ndarray, period: float | None) -> Oscillation:
     """Fit odd harmonics, as many as BIC asks for, and the period unless it is given."""
+    fit = _fit_harmonics(time, signal, period)
+    if period:
+        return fit
+    # An instrument records whole cycles, with or without the closing sample. One cycle of a
+    # slightly distorted wave tells its period less well than that fact does.
+    spans = [time[-1], 2 * time[-1] - time[-2]]
+    cycles = max(1, round(time[-1] / fit.period))
+    if cycles > 2 or min(abs(span / cycles / fit.period - 1) for span in spans) > 0.01:
+        return fit
+    whole = [_fit_harmonics(time, signal, span / cycles) for span in spans]
+    best = min(whole, key=lambda x: np.hypot(x.misfit, x.drift * x.period / 4))
+    return best if best.misfit < 2 * fit.misfit else fit
+
+
+def _fit_harmonics(time: np.ndarray, signal: np.ndarray, period: float | None) -> Oscillation:
     omega = 2 * np.pi / period if period else _strongest_frequency(time, signal)
     if time.size > _MAX_SAMPLES:  # at random, since a stride could alias
         kept = np.sort(np.random.default_rng(0).choice(time.size, _MAX_SAMPLES, replace=False))

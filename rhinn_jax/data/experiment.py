@@ -1,18 +1,23 @@
 """One record of a rheometer."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import PPoly
 
 from ..errors import InputError
 from .cycles import Oscillation, fit_oscillation, repeats, unsettled_by
-from .history import History
 from .measures import noise_level
 from .smoothing import smooth
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
+    from .history import History
 
 Control = Literal["strain", "stress"]
 Start = Literal["rest", "flow", "cycle"]
@@ -174,6 +179,8 @@ class Experiment:
     @property
     def history(self) -> History:
         """The smooth strain as a pytree that JAX can differentiate."""
+        from .history import History
+
         return History.of(self.smooth_strain)
 
 

@@ -1,7 +1,13 @@
 """A quintic spline through noisy samples, with knots only where the signal needs them."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.interpolate import BSpline, PPoly, make_lsq_spline
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
 
 DEGREE = 5
 RESOLUTION = 1e-6  # misfit below this share of the signal's spread is not worth a knot
@@ -19,6 +25,8 @@ def information(misfit: np.ndarray, size: int, signal: np.ndarray) -> float:
 
 def smooth(time: np.ndarray, signal: np.ndarray) -> PPoly:
     """Split the worst-fitted intervals, round after round, and keep the spline of best BIC."""
+    from scipy.interpolate import BSpline, PPoly, make_lsq_spline
+
     edges = np.array([0, time.size - 1])  # as sample numbers
     fits: list[tuple[float, BSpline]] = []
     stale = 0

@@ -1,6 +1,6 @@
 """Terms, libraries and laws: what they mean, how they print, and how they are stored."""
 
-from . import families
+from . import families, state_families
 from .families import CARBOPOL
 from .law import Law
 from .library import PAPER_LIBRARY, RICH_LIBRARY, Library, Parameter
@@ -20,5 +20,6 @@ __all__ = [
     "load_law",
     "read_model",
     "save_law",
+    "state_families",
     "to_model",
 ]

@@ -7,19 +7,11 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
-from .law import Law
+from .law import Law, Recipe
 from .library import ELASTIC_YIELDING, YIELDING
-
-
-class Recipe(NamedTuple):
-    """The arguments of `Law`, before any term is parsed."""
-
-    terms: dict[str, Any]
-    parameters: dict[str, Any] | None = None
-    states: dict[str, dict[str, Any]] | None = None
-
 
 # A parameter's name fixes its unit. A trailing number tells one mode from the next.
 UNITS = {
@@ -36,6 +28,7 @@ UNITS = {
     "consistency": "Pa s^n",
     "yield_strain": "1",
     "breakdown_strain": "1",
+    "hardening_strain": "1",
     "n": "1",
     "share": "1",
     "mobility": "1",
@@ -54,9 +47,15 @@ class Family:
     name: str
     recipe: Callable[..., Recipe]
 
-    @property
+    @cached_property
     def parameters(self) -> tuple[str, ...]:
-        return tuple(inspect.signature(self.recipe).parameters)
+        arguments = inspect.signature(self.recipe).parameters.values()
+        return tuple(x.name for x in arguments if x.default is x.empty)
+
+    @property
+    def example(self) -> Recipe:
+        """The family's terms, with every parameter at one."""
+        return self.recipe(*[1.0] * len(self.parameters))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Law:
         return Law(*self.recipe(*args, **kwargs))
@@ -151,6 +150,27 @@ def _kdr(
     return Recipe(terms, {"n": n})
 
 
+def _rhinn(
+    modulus: Any,
+    yield_stress: Any,
+    viscosity: Any,
+    thinning_time: Any,
+    solvent_viscosity_1: Any,
+    solvent_viscosity_2: Any,
+) -> Recipe:
+    """The two solvent viscosities are those at rest and in fast flow: C3 and C5 / C6."""
+    return Recipe(
+        {
+            "rate": modulus,
+            "stress*abs(rate)": -modulus / yield_stress,
+            "accel": solvent_viscosity_1,
+            "rate*abs(rate)": modulus * viscosity / yield_stress,
+            "accel*abs(rate)": solvent_viscosity_2 * thinning_time,
+            "stress_rate*abs(rate)": -thinning_time,
+        }
+    )
+
+
 NEWTONIAN = Family("Newtonian liquid", _newtonian)
 HOOKEAN = Family("Hookean solid", _hookean)
 MAXWELL = Family("Maxwell", _maxwell)
@@ -166,10 +186,12 @@ SARAMITO_2007 = Family("Saramito (n = 1)", _saramito_2007)
 SARAMITO = Family("Saramito", _saramito)
 SARAMITO_SOLVENT = Family("Saramito with solvent", _saramito_solvent)
 KDR = Family("Kamani-Donley-Rogers", _kdr)
+RHINN = Family("RhINN Eq. 5", _rhinn)
 
 ONE_EQUATION = (
     *(NEWTONIAN, HOOKEAN, MAXWELL, KELVIN_VOIGT, JEFFREYS, ZENER, ELLIS, WHITE_METZNER),
     *(WHITE_METZNER_SOLVENT, DAHL, BOUC_WEN, SARAMITO_2007, SARAMITO, SARAMITO_SOLVENT, KDR),
+    RHINN,
 )
 
 # The paper's Eq. 5 with its Table 1 as printed, in the order C1 to C6. C3 is not physical.

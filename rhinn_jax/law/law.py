@@ -26,6 +26,19 @@ class Entry(NamedTuple):
     coefficient: float
 
 
+class Recipe(NamedTuple):
+    """The arguments of `Law`, before any term is parsed."""
+
+    terms: dict[str, Any]
+    parameters: dict[str, Any] | None = None
+    states: dict[str, dict[str, Any]] | None = None
+
+    def sides(self) -> dict[str, dict[str, Any]]:
+        """The terms of each equation."""
+        states = self.states or {}
+        return {"stress": self.terms} | {name: state["terms"] for name, state in states.items()}
+
+
 class Law(eqx.Module):
     """The time derivative of stress, and of each state, is a sum of coefficient times term.
 
@@ -91,8 +104,12 @@ class Law(eqx.Module):
 
     def right_sides(self, values: Mapping[str, Any], xp: ModuleType = jnp) -> list[Any]:
         """Σ coefficient × term for stress and for each state. `values` includes `stress_rate`."""
+        return self.sum_by_equation(self.columns(values, xp))
+
+    def sum_by_equation(self, columns: list[Any]) -> list[Any]:
+        """`right_sides`, from the terms' values."""
         sides: dict[str, Any] = dict.fromkeys(("stress", *self.states), 0.0)
-        for index, column in enumerate(self.columns(values, xp)):
+        for index, column in enumerate(columns):
             sides[self.equations[index]] += self.coefficients[index] * column
         return list(sides.values())
 
@@ -136,22 +153,27 @@ class Law(eqx.Module):
         """The same terms with other coefficients. This one may be traced."""
         return eqx.tree_at(lambda law: law.coefficients, self, coefficients)
 
-    def pruned(self) -> "Law":
+    def recipe(self) -> Recipe:
         """The law without the terms whose coefficient is zero, or the states that none names."""
         kept = [entry for entry in self.entries() if entry.coefficient]
         needed = {"stress"}
-        for _ in self.states:
+        for _ in range(1 + len(self.states)):
             needed |= {name for e in kept if e.equation in needed for name in e.term.names}
 
-        def side(name: str) -> dict[Term, float]:
-            return {e.term: e.coefficient for e in kept if e.equation == name}
+        def side(name: str) -> dict[str, float]:
+            return {e.term.text: e.coefficient for e in kept if e.equation == name}
 
         states = {
             name: {"terms": side(name), "initial": float(initial), "unit": unit}
             for name, initial, unit in zip(self.states, self.initial, self.state_units, strict=True)
             if name in needed
         }
-        return Law(side("stress"), self.parameter_values(), states)
+        parameters = {name: x for name, x in self.parameter_values().items() if name in needed}
+        return Recipe(side("stress"), parameters, states)
+
+    def pruned(self) -> "Law":
+        """`recipe` as a law."""
+        return Law(*self.recipe())
 
     def coefficient_dimensions(self) -> list[Dimension | None]:
         """The dimension of each coefficient, or `None` where a state's unit is not known."""

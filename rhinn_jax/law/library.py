@@ -63,9 +63,28 @@ class Library:
 # The paper names eight of its twenty terms; the rest are a reconstruction. Of identical columns
 # the earlier is kept, so accel stands before strain: a liquid has no reference strain.
 PAPER_LIBRARY = Library(
-    "1 stress rate accel strain abs(rate) stress*rate stress*accel stress*strain stress*abs(rate)"
-    " stress**2 rate**2 rate*abs(rate) rate*accel accel*abs(rate) accel**2 stress_rate*strain"
-    " stress_rate*rate stress_rate*abs(rate) stress_rate*stress".split()
+    [
+        "1",
+        "stress",
+        "rate",
+        "accel",
+        "strain",
+        "abs(rate)",
+        "stress*rate",
+        "stress*accel",
+        "stress*strain",
+        "stress*abs(rate)",
+        "stress**2",
+        "rate**2",
+        "rate*abs(rate)",
+        "rate*accel",
+        "accel*abs(rate)",
+        "accel**2",
+        "stress_rate*strain",
+        "stress_rate*rate",
+        "stress_rate*abs(rate)",
+        "stress_rate*stress",
+    ]
 )
 
 ODD_FACTORS = ("stress", "rate", "accel", "stress_rate")

@@ -2,10 +2,9 @@
 
 import ast
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, TypeVar
 
 from ..errors import InputError
@@ -38,7 +37,7 @@ class Term:
     def __str__(self) -> str:
         return self.text
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The signals, states and parameters in the term, in order of appearance."""
         return tuple(dict.fromkeys(x for x in _leaves(self.tree) if isinstance(x, str)))
@@ -71,6 +70,7 @@ def _bad(text: str, fault: str) -> InputError:
     return InputError(f"The term {shown!r} {fault}.")
 
 
+@lru_cache(maxsize=4096)
 def _parse(text: str) -> Node:
     def convert(node: ast.expr, depth: int) -> Node:
         if depth > MAX_DEPTH:
@@ -99,8 +99,7 @@ def _parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise _bad(text, f"is longer than {MAX_LENGTH} characters. Split it into simpler terms")
     try:
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            expression = ast.parse(text.strip(), mode="eval").body
+        expression = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise _bad(text, "cannot be parsed. Write it like stress*abs(rate)**0.5") from None
     return convert(expression, 0)

@@ -1,0 +1,11 @@
+from .description import Description as Description
+from .description import describe as describe
+from .experiment import Control as Control
+from .experiment import Experiment as Experiment
+from .experiment import Start as Start
+from .experiment import require_trainable as require_trainable
+from .history import History as History
+from .history import kinematics as kinematics
+from .measures import noise_level as noise_level
+from .measures import padded_size as padded_size
+from .measures import relative_absolute_error as relative_absolute_error

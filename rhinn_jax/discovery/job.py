@@ -1,0 +1,96 @@
+"""`discover`: the network proposes, and simulation decides."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from .. import ado, selection
+from ..data import Experiment
+from ..errors import InputError, NoLawFound
+from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
+from .planning import plan
+from .result import Discovery
+
+
+def discover(
+    experiments: Sequence[Experiment],
+    *,
+    key: PRNGKeyArray | None = None,
+    method: Literal["auto", "paper"] = "auto",
+    library: Library | None = None,
+    states: int | Literal["auto"] = "auto",
+    held_out: Sequence[Experiment] | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Discovery:
+    """Find the constitutive law behind some experiments. Call it outside `jit`.
+
+    Args:
+        key: Seeds the network. By default `jax.random.key(0)`.
+        method: "auto" searches by simulation from what a short ADO run proposes. "paper" is the
+            paper's library and schedule, with nothing after L-BFGS.
+        library: The candidate terms. By default `RICH_LIBRARY`, or the paper's for its method.
+        states: The number of hidden states, up to 3, or "auto" to let the data decide.
+        held_out: Experiments on which to test the law. By default, part of any long amplitude
+            sweep is set aside; pass `[]` to train on all of it.
+        progress: Called with a description of each stage.
+
+    Raises:
+        InputError: If no experiment can be trained on.
+        NoLawFound: If no usable law explains the stress.
+    """
+    if method not in ("auto", "paper"):
+        raise InputError(f"The method is {method!r}. Use 'auto' or 'paper'.")
+    if states != "auto" and (not isinstance(states, int) or (method == "paper" and states)):
+        raise InputError(f"states is {states!r}. Use 'auto' or a number; 0 for the paper's method.")
+    key = jax.random.key(0) if key is None else key
+    training, spare, notes = plan(experiments, hold_out=held_out is None)
+    if method == "paper":
+        trained = ado.fit(training, key=key, library=library or PAPER_LIBRARY, progress=progress)
+        found = selection.assess(trained.law, training)
+        notes += trained.notes()
+    else:
+        count = None if states == "auto" else states
+        trained, found = _propose_and_select(
+            training, key, library or RICH_LIBRARY, count, progress
+        )
+    tested: tuple[selection.Waveform, ...] = ()
+    if testing := [*(held_out or ()), *spare]:
+        try:
+            tested = selection.compare(found.chosen.law, testing)
+        except NoLawFound:
+            notes.append("The law cannot be integrated over the held-out experiments.")
+    settings = {"states": states, "key": np.asarray(jax.random.key_data(key)).tolist()}
+    return Discovery(found, tested, tuple(notes), trained and trained.losses, method, settings)
+
+
+def _propose_and_select(
+    experiments: Sequence[Experiment],
+    key: PRNGKeyArray,
+    library: Library,
+    states: int | None,
+    progress: Callable[[str], None],
+) -> tuple[ado.Fit | None, selection.Selection]:
+    """Train the network on another thread while the classical models are being fitted."""
+
+    def sketch() -> ado.Fit | None:
+        try:
+            return ado.sketch(experiments, key=key, library=library)
+        except NoLawFound:
+            return None
+
+    def features() -> Iterator[selection.Features]:
+        progress("Training the network")
+        if trained := training.result():
+            values = trained.features._asdict()
+            yield selection.Features(values, values.pop("weight"))
+
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(sketch)
+        found = selection.select(
+            experiments, library, features=features(), states=states, progress=progress
+        )
+    return training.result(), found

@@ -1,0 +1,84 @@
+"""Which experiments to train on, which to hold out, and which to leave out altogether."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Description, Experiment, describe, require_trainable
+from ..errors import InputError, NoLawFound
+
+NOISY_STRESS, NOISY_STRAIN = 0.25, 0.03  # noise over signal, past which a waveform is lost
+_SWEEP = 7  # steady cycles at one frequency, from which on some are held out
+_MOST_OF_A_SWEEP = 8
+_PRE_SHEAR = 5.0  # times the largest amplitude
+
+
+class Plan(NamedTuple):
+    training: list[Experiment]
+    held_out: list[Experiment]
+    notes: list[str]
+
+
+def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
+    """Leave out what cannot inform a law and, if `hold_out`, thin each long amplitude sweep."""
+    left_out: dict[str, list[Experiment]] = {}
+    described: dict[Experiment, Description] = {}
+    for experiment in experiments:
+        try:
+            require_trainable([experiment])
+        except InputError:
+            left_out.setdefault("the strain is constant or the stress is zero", []).append(
+                experiment
+            )
+        else:
+            described[experiment] = describe(experiment)
+    if not described:
+        require_trainable(experiments)
+
+    amplitudes = [np.ptp(x.strain) / 2 for x in described if x.start == "cycle"]
+    for experiment, description in list(described.items()):
+        if reason := _objection(experiment, description, amplitudes):
+            left_out.setdefault(reason, []).append(experiment)
+            del described[experiment]
+    notes = [f"Left out {_listed(group)}: {reason}." for reason, group in left_out.items()]
+    if not described:
+        raise NoLawFound(" ".join([*notes, "Measure at larger amplitudes, or check the columns."]))
+
+    held_out = _spare_cycles([*described]) if hold_out else []
+    training = [x for x in described if x not in held_out]
+    if held_out:
+        notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
+    if notes:
+        notes.append(f"Trained on {_listed(training)}.")
+    return Plan(training, held_out, notes)
+
+
+def _objection(x: Experiment, description: Description, amplitudes: list[float]) -> str | None:
+    if description.stress_noise > NOISY_STRESS or description.strain_noise > NOISY_STRAIN:
+        return "the signal is lost in noise"
+    far = len(amplitudes) >= 3 and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
+    if far and x.start == "flow" and x.period is None:
+        return "pre-shear or a flow curve, sampled too slowly to show the response"
+    return None
+
+
+def _spare_cycles(experiments: Sequence[Experiment]) -> list[Experiment]:
+    """From each amplitude sweep, the cycles between evenly spaced ones that include both ends."""
+    sweeps: dict[float, list[Experiment]] = {}
+    for x in experiments:
+        if x.start == "cycle" and (period := x.period):
+            sweeps.setdefault(
+                next((p for p in sweeps if abs(p / period - 1) < 0.05), period), []
+            ).append(x)
+    spare = []
+    for sweep in (x for x in sweeps.values() if len(x) >= _SWEEP):
+        sweep.sort(key=lambda x: x.strain.std())
+        kept = np.rint(np.linspace(0, len(sweep) - 1, min(_MOST_OF_A_SWEEP, 3 * len(sweep) // 4)))
+        spare += [x for index, x in enumerate(sweep) if index not in kept]
+    return spare
+
+
+def _listed(experiments: Sequence[Experiment], most: int = 8) -> str:
+    names = ", ".join(repr(x.name) for x in experiments[:most])
+    return names + (f" and {len(experiments) - most} more" if len(experiments) > most else "")

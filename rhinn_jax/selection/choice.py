@@ -1,0 +1,69 @@
+"""Picking one law from a search: by evidence and, where misfit is not noise, by prediction."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from ..law import Law
+from .evidence import OBSERVATIONS, Errors
+from .fitting import Fit, Problem
+from .search import Search
+from .validation import MIN_EXPERIMENTS, left_out_errors
+
+_SHORTLIST = 12
+_WINDOW = 60.0  # in score; validation seldom makes up more
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A fit, with the search that it came from and the problem that scored it."""
+
+    search: Search
+    problem: Problem
+    fit: Fit
+
+    @property
+    def errors(self) -> Errors:
+        return self.problem.errors
+
+    @cached_property
+    def law(self) -> Law:
+        return self.problem.space.law(self.fit.theta).pruned()
+
+    @cached_property
+    def left_out(self) -> float | None:
+        """The mean error on experiments left out of the fit, if there are enough to leave out."""
+        if len(self.problem.records) < MIN_EXPERIMENTS:
+            return None
+        return float(left_out_errors(self.problem, self.fit).mean())
+
+    def under(self, errors: Errors, steps: int = 3) -> "Choice":
+        """The same form scored under another error model, so that searches can be compared."""
+        if errors is self.errors:
+            return self
+        problem = Problem(self.problem.space, self.problem.records, errors)
+        fit = problem.fit(self.fit.point, self.fit.trajectory, steps=steps)
+        return replace(self, problem=problem, fit=fit or self.fit._replace(score=np.inf))
+
+
+def merit(choice: Choice) -> float:
+    """The score and, unless the residual is pure noise, the log-likelihood of prediction too."""
+    if not choice.errors.misfit or choice.left_out is None:
+        return choice.fit.score
+    observations = OBSERVATIONS * len(choice.problem.records)
+    return choice.fit.score + observations * float(np.log(choice.left_out + 1e-12))
+
+
+def choose(search: Search) -> Choice | None:
+    """The physical law of best merit, polished."""
+    if (best := search.best()) is None:
+        return None
+    shortlist = [best]
+    if search.problem.errors.misfit:
+        near = [*islice(search.physical(), _SHORTLIST), *search.leaders(2)]
+        shortlist = {f.point.form: f for f in near if f.score < best.score + _WINDOW}.values()
+    choice = min((Choice(search, search.problem, fit) for fit in shortlist), key=merit)
+    polished = search.problem.fit(choice.fit.point, choice.fit.trajectory, tolerance=1e-6)
+    return replace(choice, fit=polished) if polished and search.is_physical(polished) else choice

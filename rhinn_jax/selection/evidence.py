@@ -1,0 +1,72 @@
+"""How much the data weigh, and what a law must gain to earn another number.
+
+A residual has two parts. Noise averages out over the samples. Misfit, the law's own error, is
+smooth and does not: however densely it is sampled, it is worth a few observations an experiment.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import noise_level
+from .grid import Record
+from .space import Point, Space
+
+# Penalties in χ². A number costs about ln(samples); a term picked from the library also pays for
+# the search, about 2 ln(terms), which a family pays once.
+TERM_PENALTY, PARAMETER_PENALTY, FAMILY_PENALTY = 14.0, 10.0, 3.9
+SIGN_PENALTY = 7.0  # for a term that cancels others instead of dissipating
+OBSERVATIONS = 12  # that one experiment's misfit is worth
+RESOLUTION = 1e-3  # misfit below this could be the grid's or the smoothed strain's
+_FIRST_MISFIT = 0.02
+_BINS = 16
+
+
+class Errors(NamedTuple):
+    """The error model, relative to each experiment's root-mean-square stress."""
+
+    noise: np.ndarray
+    misfit: float  # zero unless it stands out from the noise
+
+    @classmethod
+    def first_guess(cls, records: Sequence[Record]) -> "Errors":
+        noise = [noise_level(r.experiment.time, r.experiment.stress) / r.scale for r in records]
+        return cls(np.array(noise), _FIRST_MISFIT)
+
+    @classmethod
+    def of(cls, records: Sequence[Record], stress: np.ndarray) -> "Errors":
+        """Split a law's residuals by analysis of variance: within bins of time, and between."""
+        rows = []
+        for record, nodes in zip(records, stress.T, strict=False):
+            order = np.argsort(record.phase)
+            residual = (record.at_samples(nodes) - record.stress)[order] / record.scale
+            bins = np.array_split(residual, min(_BINS, residual.size // 4))
+            within = sum(x.var() * x.size for x in bins) / (residual.size - len(bins))
+            between = sum(x.mean() ** 2 * x.size for x in bins) / len(bins)
+            rows.append((within + 1e-30, between, len(bins), residual.size))
+        within, between, bins, samples = np.array(rows).T
+        # Few samples give a poor variance, so experiments that agree on it share one.
+        doubt = np.sqrt(2 / (samples - bins))
+        pooled = np.average(within, weights=samples - bins)
+        variance = np.where(np.abs(np.log(within / pooled)) < 3 * doubt, pooled, within)
+        ratio = np.average(between / variance, weights=bins)
+        stands_out = ratio > 1 + 3.5 * np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum())
+        excess = np.maximum(between - variance, 0) * bins / samples
+        misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / 0.01) ** 2))))
+        return cls(np.sqrt(variance), misfit if stands_out and misfit > RESOLUTION else 0.0)
+
+    def weights(self, records: Sequence[Record]) -> np.ndarray:
+        """One over the effective standard deviation of a sample, in 1/Pa."""
+        share = np.array([r.phase.size for r in records]) / OBSERVATIONS
+        variance = np.maximum(self.noise**2 + self.misfit**2 * share, RESOLUTION**2 * share)
+        return 1 / (np.sqrt(variance) * [r.scale for r in records])
+
+
+def penalty(space: Space, point: Point) -> float:
+    """What a law pays, in χ², for its freedom."""
+    family, free = point.form
+    terms = [i for i in free if i < space.count]
+    unusual = np.count_nonzero(point.rest[terms] * space.usual_signs[terms] < 0)
+    total = TERM_PENALTY * len(terms) + SIGN_PENALTY * unusual + FAMILY_PENALTY * bool(family)
+    return total + PARAMETER_PENALTY * (point.form.size - len(terms))

@@ -1,0 +1,56 @@
+"""Running the midpoint kernel from the host until the trajectory has converged."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from . import midpoint
+from .grid import Track, drive_of
+from .midpoint import Linearised, Target
+from .space import Space
+
+WIDTH = 12  # directions in one call of the kernel; more take several calls
+TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
+_FULL_STEPS = 6
+
+
+class Simulator:
+    """Simulates any law of a space on one batch of tracks."""
+
+    def __init__(self, space: Space, tracks: Sequence[Track], target: Target) -> None:
+        parity = space.parity or (-1.0,) * (1 + len(space.template.states))
+        self._kernel = midpoint.compiled(space.template, parity)
+        self._data = jax.device_put((drive_of(tracks), target))
+        self._in_pascal = np.array([u != "1" for u in ("Pa", *space.template.state_units)])[:, None]
+
+    def __call__(
+        self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray, attempts: int
+    ) -> Linearised | None:
+        """The converged simulation with its derivatives, or `None` if Newton's method fails."""
+        count = directions.shape[1]
+        padded = np.zeros((theta.size, WIDTH * max(1, -(-count // WIDTH))))
+        padded[:, :count] = directions
+        first, *others = np.split(padded, padded.shape[1] // WIDTH, axis=1)
+        for attempt in range(attempts):
+            result = self._step(theta, first, guess)
+            size = np.abs(result.trajectory).max(axis=0)
+            if not np.isfinite(size).all():
+                return None
+            size += 1e-2 * np.where(self._in_pascal, size[0], 1.0)
+            if (result.correction <= TOLERANCE * size).all():
+                break
+            # Full steps can hop to and fro across a kink for ever.
+            halved = attempt > _FULL_STEPS and attempt % 2
+            guess = (guess + result.trajectory) / 2 if halved else result.trajectory
+        else:
+            return None
+        parts = [result, *(self._step(theta, block, guess) for block in others)]
+        sensitivity, jacobian = (
+            (np.concatenate(x, axis=-1) if others else x[0])[..., :count]
+            for x in ([p.sensitivity for p in parts], [p.jacobian for p in parts])
+        )
+        return result._replace(sensitivity=sensitivity, jacobian=jacobian)
+
+    def _step(self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray) -> Linearised:
+        return Linearised(*map(np.asarray, self._kernel(theta, directions, guess, *self._data)))

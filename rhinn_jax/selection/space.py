@@ -1,0 +1,277 @@
+"""Every law that one compiled kernel can express, and the coordinates in which each is fitted."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import equinox as eqx
+import numpy as np
+
+from ..law import Law, Library, Parameter, Term
+from ..law.evaluation import Dimension
+from ..law.families import Family, unit_of
+from ..law.law import Recipe
+from ..law.term import SIGNALS
+from .grid import Scales
+
+_LOG_RANGE = 12.0  # a family's parameter stays within this many e-folds of its typical value
+_BOUNDS = {"n": (0.1, 2.5), "share": (0.01, 2.0), "mobility": (1e-4, 1.0)}
+_NUDGE = 1e-7
+# The sign that a term must have to store or dissipate energy, by the first signal in it.
+_USUAL_SIGNS = {"stress": -1, "stress_rate": -1, "strain": 1, "rate": 1, "accel": 1}
+
+
+class Form(NamedTuple):
+    """What is fitted: a family's parameters, if any, and further entries of theta one by one."""
+
+    family: Family | None
+    free: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.free) + (len(self.family.parameters) if self.family else 0)
+
+
+class Point(NamedTuple):
+    """A form with values: theta is the family's share plus `rest`."""
+
+    form: Form
+    logs: np.ndarray  # of the family's parameters, each over its typical value
+    rest: np.ndarray
+
+
+class Space:
+    """A template law that holds all candidate terms. Theta is its coefficients, then parameters.
+
+    Args:
+        library: The terms that a search may add to the equation for stress.
+        scales: What the data cover.
+        offered: More such terms, for any equation, each with its usual sign or zero.
+        reserved: Laws that must be expressible, though a search does not add their terms.
+    """
+
+    def __init__(
+        self,
+        library: Library,
+        scales: Scales,
+        offered: Sequence[Recipe] = (),
+        reserved: Sequence[Recipe] = (),
+    ) -> None:
+        self.scales, self.reserved, self._ranges = scales, reserved, dict(library.ranges)
+        signs = {t.text: _USUAL_SIGNS.get(next(iter(t.names), ""), 0) for t in library.terms}
+        offered = [Recipe(signs), *offered]
+        self.template = _union([*offered, *reserved], dict(library.ranges))
+        self.count = len(self.template.terms)
+        self.parameters = sorted(self.template.parameters)
+        self._index = {
+            key: i
+            for i, key in enumerate(zip(self.template.equations, self.template.terms, strict=True))
+        }
+        usual = {i: sign for recipe in offered for i, sign in self.entries(recipe).items()}
+        self.offered = sorted(usual)
+        self.usual_signs = np.array([usual.get(i, 0) for i in range(self.count)])
+        self.parity = _parity(self.template)
+        per = {None: 1, "stress": scales.stress, "rate": scales.rate}
+        per["viscosity"] = scales.stress / scales.rate
+        ranges = [dict(library.ranges).get(p, Parameter(1e-100, 1e100)) for p in self.parameters]
+        self.bounds = np.array([[r.low * per[r.per], r.high * per[r.per]] for r in ranges]).reshape(
+            -1, 2
+        )
+        self.needs = np.array(
+            [[name in term.names for name in self.parameters] for term in self.template.terms], bool
+        )
+
+    def index(self, equation: str, term: str) -> int:
+        return self._index[equation, Term(term)]
+
+    def entries(self, recipe: Recipe) -> dict[int, float]:
+        """A law's coefficients and parameters by their place in theta."""
+        sides, parameters = recipe.sides().items(), (recipe.parameters or {}).items()
+        found = {self.index(name, term): c for name, side in sides for term, c in side.items()}
+        return found | {self.count + self.parameters.index(name): x for name, x in parameters}
+
+    def point_of(self, *recipes: Recipe) -> Point:
+        """The laws' terms together, all free."""
+        theta = self.blank()
+        for recipe in recipes:
+            entries = self.entries(recipe)
+            theta[[*entries]] = [*entries.values()]
+        return self.free_point(theta)
+
+    def parameter_unit(self, name: str) -> str:
+        units = {"stress": "Pa", "rate": "1/s", "viscosity": "Pa s", None: ""}
+        return units[self._ranges[name].per] if name in self._ranges else ""
+
+    def is_odd(self, theta: np.ndarray) -> bool:
+        """Whether reversing the flow reverses the stress of this law."""
+        return self.parity is not None or _parity(self.law(theta).pruned()) is not None
+
+    def blank(self, place: float = 0.5) -> np.ndarray:
+        """Theta with no terms, and each parameter a share `place` of the way through its range."""
+        low, high = np.log(self.bounds.T)
+        return np.r_[np.zeros(self.count), np.exp(low + place * (high - low))]
+
+    def law(self, theta: np.ndarray) -> Law:
+        """The template with these values."""
+        parameters = dict(zip(self.parameters, theta[self.count :], strict=True))
+        values = (theta[: self.count], parameters)
+        return eqx.tree_at(lambda law: (law.coefficients, law.parameters), self.template, values)
+
+    def with_parameters(self, terms: Iterable[int]) -> tuple[int, ...]:
+        """These terms, followed by the parameters that they name."""
+        terms = sorted(int(i) for i in terms if i < self.count)
+        return (*terms, *(self.count + np.flatnonzero(self.needs[terms].any(axis=0))).tolist())
+
+    def free_point(self, theta: np.ndarray) -> Point:
+        """A point at which every term in use is fitted by itself."""
+        # A state in pascals could be scaled at will, so its driving coefficient stays as it is.
+        units = dict(zip(self.template.states, self.template.state_units, strict=True))
+        fixed = [i for i in self.anchors(theta) if units[self.template.equations[i]] == "Pa"]
+        free = tuple(i for i in self.with_parameters(np.flatnonzero(theta)) if i not in fixed)
+        return Point(Form(None, free), np.zeros(0), theta)
+
+    def anchors(self, theta: np.ndarray) -> list[int]:
+        """The first term in use in each state's equation: the one that drives it."""
+        used = np.flatnonzero(theta[: self.count]).tolist()
+        firsts = {self.template.equations[i]: i for i in reversed(used)}
+        return [i for equation, i in firsts.items() if equation != "stress"]
+
+    def offered_at(self, theta: np.ndarray) -> list[int]:
+        """The offered terms that involve no state but those that `theta` drives."""
+        alive = {"stress", *(self.template.equations[i] for i in self.anchors(theta))}
+        return [i for i in self.offered if self._involved[i] <= alive]
+
+    def felt_states(self, theta: np.ndarray) -> int | None:
+        """How many states are in use, or `None` if one of them has no effect on the stress."""
+        used, equations = np.flatnonzero(theta[: self.count]).tolist(), self.template.equations
+        felt = {"stress"}
+        for _ in self.template.states:
+            felt = felt.union(*(self._involved[i] for i in used if equations[i] in felt))
+        return len(felt) - 1 if all(equations[i] in felt for i in used) else None
+
+    @cached_property
+    def _involved(self) -> list[set[str]]:
+        law = self.template
+        pairs = zip(law.equations, law.terms, strict=True)
+        return [{equation, *(set(term.names) & set(law.states))} for equation, term in pairs]
+
+    def _typical(self, unit: Dimension) -> float:
+        return self.scales.stress**unit.pascal * self.scales.rate**-unit.second
+
+    @cached_property
+    def _leverage(self) -> np.ndarray:
+        """How fast the logarithm of each coefficient's natural size grows with each parameter.
+
+        Moving coefficients along with an exponent keeps the fit the same in any units.
+        """
+
+        def sizes(theta: np.ndarray) -> np.ndarray:
+            units = self.law(theta).coefficient_dimensions()
+            return np.log([self._typical(unit or Dimension()) for unit in units])
+
+        ones = np.ones(self.count + len(self.parameters))
+        grown = [sizes(ones + step) - sizes(ones) for step in np.eye(ones.size)[self.count :]]
+        return np.reshape(grown, (-1, self.count)).T
+
+    def family_values(self, family: Family, logs: np.ndarray) -> dict[str, float]:
+        """A family's parameters in SI units."""
+        ratios = dict(zip(family.parameters, np.exp(logs).tolist(), strict=True))
+        return {
+            name: x * self._typical_value(name, ratios.get("n", 1.0) / 2)
+            for name, x in ratios.items()
+        }
+
+    def _typical_value(self, name: str, n: float) -> float:
+        s = self.scales
+        yield_stress = min(s.stress / 2, s.modulus)
+        match unit_of(name):
+            case "Pa":
+                return (
+                    s.modulus / (1 if name == "modulus" else 2)
+                    if "modulus" in name
+                    else yield_stress
+                )
+            case "s":  # numbered times lie apart, the shortest first
+                return (6.0 ** (int(name[-1]) - 1.5) if name[-1].isdigit() else 1) / s.omega
+            case "Pa s":
+                return s.stress / s.rate * (0.1 if "solvent" in name else 0.5)
+            case "Pa s^n":
+                return s.stress / 2 / s.rate**n
+        return yield_stress / s.modulus if "strain" in name else 0.5
+
+    def theta(self, point: Point) -> np.ndarray:
+        theta = point.rest.copy()
+        if family := point.form.family:
+            recipe = family.recipe(**self.family_values(family, point.logs))
+            for index, x in self.entries(recipe).items():
+                theta[index] = x + (theta[index] if index < self.count else 0)
+        return theta
+
+    def directions(self, point: Point) -> np.ndarray:
+        """The derivative of theta along each coordinate: logarithms for all but coefficients."""
+        theta, free = self.theta(point), list(point.form.free)
+        nudges = _NUDGE * np.eye(point.logs.size)
+        columns = [
+            (self.theta(point._replace(logs=point.logs + x)) - theta) / _NUDGE for x in nudges
+        ]
+        loose = np.eye(theta.size)
+        values = point.rest[self.count :]
+        loose[self.count :, self.count :] *= values
+        loose[: self.count, self.count :] = point.rest[: self.count, None] * self._leverage * values
+        return np.column_stack([*columns, loose[:, free]])
+
+    def room(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
+        """How far each coordinate may move down and up."""
+        names = point.form.family.parameters if point.form.family else ()
+        limits = [
+            np.log(2 * np.array(_BOUNDS[name])) - x
+            if name in _BOUNDS
+            else [-_LOG_RANGE - x, _LOG_RANGE - x]
+            for name, x in zip(names, point.logs, strict=True)
+        ]
+        limits += [
+            np.log(self.bounds[i - self.count] / point.rest[i])
+            if i >= self.count
+            else [-np.inf, np.inf]
+            for i in point.form.free
+        ]
+        low, high = np.array(limits).T
+        return low, high
+
+    def moved(self, point: Point, step: np.ndarray) -> Point:
+        change = np.zeros_like(point.rest)
+        change[list(point.form.free)] = step[point.logs.size :]
+        coefficients, values = np.split(point.rest, [self.count])
+        new = values * np.exp(change[self.count :])
+        coefficients = (coefficients + change[: self.count]) * np.exp(
+            self._leverage @ (new - values)
+        )
+        return Point(point.form, point.logs + step[: point.logs.size], np.r_[coefficients, new])
+
+
+def _union(recipes: Sequence[Recipe], ranges: Mapping[str, Parameter]) -> Law:
+    terms: dict[str, dict[Term, float]] = {}
+    states, parameters = {}, dict.fromkeys(ranges, 1.0)
+    for recipe in recipes:
+        parameters |= dict.fromkeys(recipe.parameters or (), 1.0)
+        states |= recipe.states or {}
+        for equation, side in recipe.sides().items():
+            terms.setdefault(equation, {}).update({Term(str(term)): 0.0 for term in side})
+    states = {name: {**state, "terms": terms[name]} for name, state in states.items()}
+    return Law(terms["stress"], parameters, states)
+
+
+def _parity(law: Law) -> tuple[float, ...] | None:
+    """The sign of each variable under reversal of the flow, if every term respects reversal."""
+    names = (*SIGNALS, *law.states)
+    values = dict(zip(names, np.random.default_rng(0).normal(0, 2, (len(names), 32)), strict=True))
+    with np.errstate(all="ignore"):
+        forward = law.columns(values, np)
+        for signs in itertools.product((-1.0, 1.0), repeat=len(law.states)):
+            sign = dict.fromkeys(SIGNALS, -1.0) | dict(zip(law.states, signs, strict=True))
+            backward = law.columns({name: sign[name] * x for name, x in values.items()}, np)
+            pairs = zip(law.equations, forward, backward, strict=True)
+            if all(np.allclose(sign[e] * a, b, equal_nan=True) for e, a, b in pairs):
+                return (-1.0, *signs)
+    return None

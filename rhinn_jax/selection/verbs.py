@@ -1,0 +1,160 @@
+"""The verbs of this layer: select a law, fit a given one, or assess it as it stands."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..data import Experiment, require_trainable
+from ..errors import InputError, NoLawFound
+from ..law import RICH_LIBRARY, Law, Library
+from ..law.families import ONE_EQUATION, Family
+from ..law.law import Recipe
+from .choice import Choice, choose
+from .evidence import Errors
+from .fitting import Problem
+from .grid import Record, Scales, records_of
+from .kinds import MAX_STATES
+from .midpoint import on_host
+from .proposals import Features, by_regression, smoothed_features
+from .result import Candidate, Rival, Selection, Verdict, Waveform
+from .search import Search
+from .space import Space
+from .states import add_states
+from .summary import candidate, summarise, waveforms
+from .verdict import coverage_gaps, judge, plausible
+
+_UNEXPLAINED = 0.6  # of the variation in stress; a law that leaves more is no law
+
+
+@on_host
+def select(
+    experiments: Sequence[Experiment],
+    library: Library = RICH_LIBRARY,
+    *,
+    features: Iterable[Features] | None = None,
+    states: int | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Selection:
+    """Search for the law that the experiments support best, by simulation.
+
+    Args:
+        features: Estimates of the derivatives, from which the first laws are proposed. They are
+            read after the classical models are fitted, so they may still be in the making. By
+            default they come from the smoothed data.
+        states: How many hidden states the law has. By default the data decide.
+        progress: Called with a description of each stage.
+
+    Raises:
+        NoLawFound: If no physical law explains the stress.
+    """
+    if states is not None and not 0 <= states <= MAX_STATES:
+        raise InputError(f"A law may have 0 to {MAX_STATES} hidden states, not {states}.")
+    progress("Fitting the classical models")
+    search = _new_search(experiments, library, [family.example for family in ONE_EQUATION])
+    space, records = search.problem.space, search.problem.records
+    search.add_families(ONE_EQUATION)
+    for table in [smoothed_features(records)] if features is None else features:
+        search.add(by_regression(space, table))
+    progress("Searching over terms")
+    search.explore()
+    if (single := choose(search)) is None:
+        raise NoLawFound("No law made of the library's terms is stable and passive on these data.")
+    if states != 0 and _unexplained(single) < 0.9:
+        chosen, *others = add_states(single, library, states, progress)
+    else:
+        chosen, others = single, []
+    if (left := _unexplained(chosen)) > _UNEXPLAINED:
+        raise NoLawFound(
+            f"The best law leaves {min(left, 1):.0%} of the variation in stress unexplained, so"
+            " the stress is noise or does not follow the strain. Check the columns."
+        )
+    progress("Weighing the rivals")
+    result = _weighed(chosen, others, single)
+    return (
+        result if chosen is single else replace(result, without_states=_weighed(single, [], single))
+    )
+
+
+def _new_search(
+    experiments: Sequence[Experiment], library: Library, reserved: Sequence[Recipe]
+) -> Search:
+    require_trainable(experiments)
+    records = records_of(experiments, fold=True)
+    space = Space(library, Scales.of(records), reserved=reserved)
+    if space.parity is None:  # a term that ignores the direction of flow breaks the symmetry
+        records = records_of(experiments, fold=False)
+    return Search(Problem(space, records, Errors.first_guess(records)))
+
+
+def _unexplained(choice: Choice) -> float:
+    """The median over experiments of the residual, relative to that of a constant stress."""
+
+    def share(record: Record, nodes: np.ndarray) -> float:
+        spread = record.stress.std() if record.experiment.start == "flow" else record.scale
+        return np.sqrt(np.mean((record.at_samples(nodes) - record.stress) ** 2)) / (spread + 1e-300)
+
+    shares = [
+        min(share(*pair), 1.0)
+        for pair in zip(choice.problem.records, choice.fit.stress.T, strict=False)
+    ]
+    return float(np.median(shares))
+
+
+def _weighed(chosen: Choice, others: Sequence[Choice], single: Choice) -> Selection:
+    """The chosen law beside its rivals, the best of each size and the classical models."""
+    rivals = plausible(chosen, others)
+    verdict, apart = judge(chosen, rivals)
+    searches = {id(x.search): x.search for x in (single, *others, chosen)}.values()
+
+    def rescored(pairs: Iterable[Choice]) -> list[Candidate]:
+        found = (candidate(choice.under(chosen.errors, steps=0)) for choice in pairs)
+        return sorted((x for x in found if np.isfinite(x.score)), key=lambda x: x.score)
+
+    leaders = rescored(Choice(s, s.problem, f) for s in searches for f in s.leaders())
+    by_size = {x.size: x for x in reversed(leaders)}
+    return replace(
+        summarise(chosen, verdict),
+        left_out_error=chosen.left_out,
+        by_size=tuple(by_size[size] for size in sorted(by_size)),
+        rivals=tuple(map(Rival, map(candidate, rivals), apart)),
+        classical=tuple(rescored(Choice(s, s.problem, f) for s in searches for f in s.families())),
+    )
+
+
+@on_host
+def fit(model: Law | Family, experiments: Sequence[Experiment]) -> Candidate:
+    """Fit a family from several starts, or a law's coefficients and parameters from their values."""
+    if isinstance(model, Family):
+        search = _new_search(experiments, Library([], **dict(RICH_LIBRARY.ranges)), [model.example])
+        search.add_families([model], spread=8)
+    else:
+        search = _new_search(experiments, Library([]), [model.recipe()])
+        search.attempt(search.problem.space.point_of(model.recipe()), steps=60)
+    if not search.fits:
+        raise NoLawFound("The model cannot be integrated over these experiments.")
+    search.reweigh(Errors.of(search.problem.records, search.ranked()[0].stress))
+    return candidate(Choice(search, search.problem, search.ranked()[0]))
+
+
+def _as_it_stands(law: Law, experiments: Sequence[Experiment]) -> Choice:
+    search = _new_search(experiments, Library([]), [law.recipe()])
+    problem = search.problem
+    if (first := problem.fit(problem.space.point_of(law.recipe()), steps=0)) is None:
+        raise NoLawFound(f"This law cannot be integrated over the experiments: {law}")
+    return Choice(search, problem, first).under(Errors.of(problem.records, first.stress), steps=0)
+
+
+@on_host
+def assess(law: Law, experiments: Sequence[Experiment]) -> Selection:
+    """The errors, intervals and physical checks of a law, which is left as it is."""
+    choice = _as_it_stands(law, experiments)
+    reasons = ("It was not compared with rival laws.", *coverage_gaps(choice.problem.space.scales))
+    return summarise(choice, Verdict(reasons, ()))
+
+
+@on_host
+def compare(law: Law, experiments: Sequence[Experiment]) -> tuple[Waveform, ...]:
+    """A law's response beside each experiment, allowing for an unknown start and stress offset."""
+    choice = _as_it_stands(law, experiments)
+    return waveforms(choice.problem, choice.fit)
