@@ -1,7 +1,9 @@
 from . import ado as ado
+from . import report as report
 from . import selection as selection
 from .data import Experiment as Experiment
 from .data import History as History
+from .data import describe as describe
 from .data import relative_absolute_error as relative_absolute_error
 from .discovery import Discovery as Discovery
 from .discovery import discover as discover
@@ -18,6 +20,9 @@ from .law import families as families
 from .law import load_law as load_law
 from .law import save_law as save_law
 from .law import state_families as state_families
+from .readers import ReadingWarning as ReadingWarning
+from .law.export import to_c as to_c
+from .law.export import to_python as to_python
 from .readers import read as read
 from .rheometer import Harmonics as Harmonics
 from .rheometer import Protocol as Protocol

@@ -3,7 +3,11 @@
 import typer
 
 from .discover import demo, discover
+from .export import export
+from .predict import predict
+from .read import read
 from .running import run
+from .simulate import simulate
 
 app = typer.Typer(
     help="Turn rheometer waveforms into a closed-form constitutive equation.",
@@ -11,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, discover):
+for command in (demo, discover, predict, simulate, export, read):
     app.command()(command)
 
 

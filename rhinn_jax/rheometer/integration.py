@@ -22,6 +22,7 @@ from .solver import PeakController, Rodas5P, Vector, times
 from .systems import Imposed, System
 
 MAX_STEPS = 20_000  # between two samples
+_STEP_STRICTNESS = 1e-4  # a fast step and the step back leave a small difference of large stresses
 _VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
 
 
@@ -70,6 +71,8 @@ def _solve(
 ) -> tuple[Vector, Any]:
     system, leg, unknowns = inputs
     pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
+    in_a_step = max(_STEP_STRICTNESS * tolerance, 25 * float(jnp.finfo(unknowns.dtype).eps))
+    controller = PeakController(jnp.where(leg.step == 0, tolerance, in_a_step), peak)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
         Rodas5P(),
@@ -79,7 +82,7 @@ def _solve(
         y0=unknowns,
         args=(system, leg, system.regular_side(pivot)),
         saveat=diffrax.SaveAt(t1=True, controller_state=True),
-        stepsize_controller=PeakController(tolerance, peak),
+        stepsize_controller=controller,
         adjoint=diffrax.ForwardMode(),
         max_steps=MAX_STEPS,
         throw=False,

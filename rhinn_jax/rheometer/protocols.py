@@ -187,6 +187,7 @@ def measured(
             protocols stack and share a compilation. The last sample is repeated.
     """
     curve = experiment.smooth_strain if experiment.control == "strain" else experiment.smooth_stress
+    both_signals = experiment.has("strain") and experiment.has("stress")
     before, period = _REST, None
     if steady or (steady is None and experiment.start == "cycle"):
         if experiment.oscillation is None:
@@ -195,10 +196,9 @@ def measured(
                 " no steady cycle. Predict it from rest."
             )
         curve, period = experiment.oscillation._replace(mean=0.0).curve(), experiment.period
-    elif steady is None and experiment.start == "flow":
-        if experiment.has("strain") and experiment.has("stress"):
-            strain, stress = experiment.smooth_strain, experiment.smooth_stress
-            before = Sample(0.0, strain(0.0), strain(0.0, 1), stress(0.0))
+    elif steady is None and experiment.start == "flow" and both_signals:
+        strain, stress = experiment.smooth_strain, experiment.smooth_stress
+        before = Sample(0.0, strain(0.0), strain(0.0, 1), stress(0.0))
     time = np.pad(experiment.elapsed, (0, max((size or 0) - experiment.time.size, 0)), "edge")
     signal = History.of(curve, size and max(size, curve.x.size - 1))
     return _protocol([(signal, time)], experiment.control, before=before, period=period)

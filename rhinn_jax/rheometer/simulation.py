@@ -48,15 +48,10 @@ def simulate(law: Law, protocol: Protocol, *, tolerance: float | None = None) ->
     level = protocol.before.rate if protocol.control == "strain" else protocol.before.stress
 
     def run(carry: tuple[Progress, Sample, Scalar, Scalar], stage: Any) -> tuple[Any, Any]:
-        progress, end, level, clock = carry
-        legs = _legs(system, *stage, level if steps else None)
+        (progress, end, level, clock), (signal, time) = carry, stage
+        legs = _legs(system, signal, time, level if steps else None)
         progress, end, samples = _run_stage(system, legs, clock, progress, end, tolerance)
-        return (
-            progress,
-            end,
-            _level(system, stage[0], stage[1][-1]),
-            clock + stage[1][-1],
-        ), samples
+        return (progress, end, _level(system, signal, time[-1]), clock + time[-1]), samples
 
     start = progress, protocol.before, level, jnp.zeros(())
     (progress, end, _, _), stages = jax.lax.scan(run, start, (protocol.signal, protocol.time))

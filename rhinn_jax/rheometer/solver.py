@@ -116,7 +116,7 @@ class PeakController(diffrax.AbstractStepSizeController):
     controller's state is those largest values, which start at `peak`.
     """
 
-    tolerance: float
+    tolerance: Scalar
     peak: Vector
 
     def wrap(self, direction: Any) -> "PeakController":

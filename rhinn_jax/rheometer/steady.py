@@ -19,9 +19,10 @@ from .symmetry import EVEN, ODD, state_parities
 from .systems import System
 
 MAX_GROWTH = 1.05  # of a disturbance in half a cycle; a fitted neutral law is seldom exactly so
-_MAX_SHOTS = 60
+_MAX_SHOTS = 100
 _CLOSURE = 100  # how well a cycle must close, in units of the solver's tolerance
 _BOLDER = 6.0  # by which the horizon grows after a good shot
+_MOST_GAIN, _MOST_LOSS = 2.0, 0.8  # of a state's size in one stride, so that it keeps its sign
 _SQUARINGS = 12
 
 Shot = Callable[[Vector], tuple[Vector, Progress]]
@@ -30,8 +31,9 @@ Shot = Callable[[Vector], tuple[Vector, Progress]]
 class _Search(NamedTuple):
     guess: Vector
     retreat: Vector  # where the last good shot landed
-    horizon: Scalar
-    gap: Scalar
+    horizon: Scalar  # in cycles
+    size: Vector
+    gap: Scalar  # between the last shot's start and end, over what is allowed
     shots: Array
     done: Array
     monodromy: Array
@@ -52,7 +54,6 @@ def steady_start(
         rest = rest.at[0].set(-halfway.unknowns[0] / 2)
     else:
         leg, mirror, growth = half, [ODD] * responses + list(parities), MAX_GROWTH
-    farthest = 1 / tolerance
 
     def gap(start: Vector) -> Vector:
         return shoot(start)[0] - start
@@ -62,7 +63,7 @@ def steady_start(
         return end.unknowns * np.array(mirror), end
 
     def solve(_: Callable[[Vector], Vector], guess: Vector) -> tuple[Vector, tuple[Array, Array]]:
-        found = _search(shoot, guess, 1.0 if EVEN in mirror else farthest, farthest, tolerance)
+        found = _search(shoot, guess, np.equal(mirror, EVEN), tolerance)
         status = jnp.select(
             [found.last.status != Status.OK.value, ~found.done, _radius(found.monodromy) > growth],
             [found.last.status, Status.UNSETTLED.value, Status.UNSTABLE.value],
@@ -72,7 +73,7 @@ def steady_start(
 
     def tangent_solve(linear: Callable[[Vector], Vector], target: Vector) -> Vector:
         monodromy = jax.jacfwd(linear)(target) + jnp.eye(rest.size)
-        return -times(_extrapolation(monodromy, farthest), target)
+        return -times(_extrapolation(monodromy, 1 / tolerance), target)
 
     start, (peak, status) = jax.lax.custom_root(gap, rest, solve, tangent_solve, has_aux=True)
     return Progress.at(start)._replace(peak=peak, status=status.astype(jnp.int32))
@@ -81,16 +82,36 @@ def steady_start(
 def _extrapolation(monodromy: Array, horizon: Scalar | float) -> Array:
     """What turns one cycle's change into that of about `horizon` cycles.
 
-    A horizon of one just runs the next cycle, and an endless one is Newton's method. A finite one
-    leaves alone whatever the law conserves, where Newton's matrix is singular.
+    A horizon of one just runs the next cycle, and an endless one is Newton's method. What the law
+    conserves changes only by the solver's error, and is not extrapolated.
     """
-    return invert(jnp.eye(len(monodromy)) - (1 - 1 / horizon) * monodromy)
+    identity, damped = jnp.eye(len(monodromy)), (1 - 1 / horizon) * monodromy
+    series = invert(identity - damped)
+    relaxing = _product(identity - monodromy, series)
+    return identity + _product(_product(damped, series), relaxing)
 
 
-def _search(
-    shoot: Shot, guess: Vector, horizon: float, farthest: float, tolerance: float
-) -> _Search:
-    """Follow the law from cycle to cycle, in ever longer strides, to where it stops changing."""
+def _stride(
+    monodromy: Array, change: Vector, horizon: Scalar, end: Progress, even: np.ndarray
+) -> Vector:
+    """How far to move the start, kept to where the law's own cycles would take it."""
+    extra = times(_extrapolation(monodromy, horizon), change) - change
+    # Where cycles drift apart, extrapolation points back to the unstable one that they leave.
+    repelled = jnp.linalg.det(jnp.eye(change.size) - monodromy) < 0
+    forward = jnp.where(repelled, jnp.sign(change) * jnp.abs(extra), extra)
+    outward = jnp.where(end.unknowns < 0, -1, 1) * forward
+    bound = end.peak * jnp.where(outward > 0, _MOST_GAIN, _MOST_LOSS)
+    return change + jnp.where(even, jnp.clip(forward, -bound, bound), extra)
+
+
+def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: float) -> _Search:
+    """Follow the law from cycle to cycle, in ever longer strides, to where it stops changing.
+
+    Symmetry pins an unknown that reverses, so Newton's method serves at once if all do. One that
+    does not, such as a structure, may have several cycles, and the path from rest picks one.
+    """
+    closure = _CLOSURE * tolerance
+    farthest = 1 / closure  # cycles; what relaxes more slowly counts as conserved
 
     def landing(start: Vector) -> tuple[Vector, tuple[Vector, Progress]]:
         result = shoot(start)
@@ -98,24 +119,23 @@ def _search(
 
     def improve(search: _Search) -> _Search:
         monodromy, (landed, end) = jax.jacfwd(landing, has_aux=True)(search.guess)
-        change, allowed = landed - search.guess, _CLOSURE * tolerance * end.peak
+        failed, change = end.status != Status.OK.value, landed - search.guess
+        # A state that dies away is judged against what it was.
+        size = jnp.where(failed, search.size, jnp.maximum(search.size * even, end.peak))
+        allowed = closure * size + jnp.finfo(size.dtype).tiny
         remaining = times(_extrapolation(monodromy, farthest), change)
-        gap = jnp.max(jnp.abs(change) / (allowed + jnp.finfo(change.dtype).tiny))
+        gap = jnp.max(jnp.abs(change) / allowed)
         as_close_as_noise = (gap <= 1) & (gap >= search.gap / 2) & (search.horizon >= farthest)
         closed = jnp.all(jnp.abs(remaining) <= allowed) | as_close_as_noise
-        failed = end.status != Status.OK.value
-        stride = times(_extrapolation(monodromy, search.horizon), change)
-        # Striding against the law's own drift would lead to a cycle that is not stable.
-        with_drift = jnp.sum(stride * change / jnp.where(end.peak > 0, end.peak, 1) ** 2) >= 0
-        stride = jnp.where(with_drift | (horizon > 1), stride, change)
-        hopeless = failed & jnp.all(search.guess == search.retreat)
+        stride = _stride(monodromy, change, jnp.where(closed, farthest, search.horizon), end, even)
         return _Search(
             guess=jnp.where(failed, search.retreat, search.guess + stride),
             retreat=jnp.where(failed, search.retreat, landed),
             horizon=jnp.where(failed, 1, jnp.minimum(_BOLDER * search.horizon, farthest)),
+            size=size,
             gap=gap,
             shots=search.shots + 1,
-            done=jnp.where(failed, hopeless, closed),
+            done=jnp.where(failed, jnp.all(search.guess == search.retreat), closed),
             monodromy=monodromy,
             last=end,
         )
@@ -123,7 +143,8 @@ def _search(
     first = _Search(
         guess=guess,
         retreat=guess,
-        horizon=jnp.full((), horizon, float),
+        horizon=jnp.full((), 1 if even.any() else farthest, float),
+        size=jnp.zeros_like(guess),
         gap=jnp.full((), jnp.inf, float),
         shots=jnp.zeros((), int),
         done=jnp.zeros((), bool),
@@ -133,13 +154,17 @@ def _search(
     return jax.lax.while_loop(lambda s: ~s.done & (s.shots < _MAX_SHOTS), improve, first)
 
 
+def _product(left: Array, right: Array) -> Array:
+    return times(left[:, None], right.T)
+
+
 def _radius(matrix: Array) -> Scalar:
     """The spectral radius, by repeated squaring: not every backend has eigenvalues."""
 
     def square(power: Array, weight: Scalar) -> tuple[Array, Scalar]:
         norm = jnp.max(jnp.abs(power)) + jnp.finfo(power.dtype).tiny
         power = power / norm
-        return jnp.matmul(power, power, precision="highest"), weight * jnp.log(norm)
+        return _product(power, power), weight * jnp.log(norm)
 
     _, logs = jax.lax.scan(square, matrix, 0.5 ** jnp.arange(_SQUARINGS))
     return jnp.exp(logs.sum())

@@ -1,0 +1,59 @@
+"""The MODEL argument: finding the law that it names, and warning of use beyond its data."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from .running import say
+
+if TYPE_CHECKING:
+    from ..law import Law
+
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model.json, or carbopol for the paper's Table 1.")
+]
+_MARGIN = 1.1  # a training record itself must not be called an extrapolation
+_UNITS = {"strain": "", "rate": " /s", "stress": " Pa", "omega": " rad/s"}
+
+
+class Model(NamedTuple):
+    law: "Law"
+    details: Mapping[str, Any]  # the whole of the model file
+    files: list[Path]  # what must not be overwritten
+
+    def warn(self, reached: Mapping[str, Iterable[float]]) -> None:
+        """Say if the law is not determined, or if the values `reached` lie outside its data."""
+        if self.details.get("determined") is False:
+            say("Warning: the data did not determine this law. Others fit as well and may differ.")
+        covered = self.details.get("range")
+        if isinstance(covered, dict) and (excesses := list(_excesses(covered, reached))):
+            say(f"Warning: this is outside the range that the data covered: {'; '.join(excesses)}.")
+
+
+def _excesses(covered: dict[str, Any], reached: Mapping[str, Iterable[float]]) -> Iterator[str]:
+    for name, values in reached.items():
+        limit, unit = covered.get(name), _UNITS[name]
+        bounds = limit if name == "omega" else [0, limit]
+        if not (isinstance(bounds, list) and len(bounds) == 2 and all(map(_is_size, bounds))):
+            continue
+        low, high = bounds
+        values = [x for x in values if x == x]  # a failed simulation leaves NaN
+        if values and max(values) > high * _MARGIN:
+            yield f"{name} reaches {max(values):.3g}{unit}, and the data {high:.3g}{unit}"
+        if values and min(values) < low / _MARGIN:
+            yield f"{name} falls to {min(values):.3g}{unit}, and the data to {low:.3g}{unit}"
+
+
+def _is_size(x: object) -> bool:
+    return isinstance(x, int | float) and 0 <= x < 1e300
+
+
+def open_model(name: str) -> Model:
+    """The paper's law by its name, or the law in a file. `./carbopol` names a file."""
+    from ..law import CARBOPOL, read_model
+
+    if name == "carbopol":
+        return Model(CARBOPOL, {}, [])
+    return Model(*read_model(name), [Path(name)])
