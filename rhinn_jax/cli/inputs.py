@@ -77,10 +77,10 @@ def load(
     from ..readers import Hints, survey
 
     hints = Hints(
-        columns=_pairs("--column", columns),
-        units=_pairs("--unit", units),
+        columns=pairs("--column", columns),
+        units=pairs("--unit", units),
         both_signals=both_signals,
-        **_facts(_pairs("--given", given)),
+        **_facts(pairs("--given", given)),
     )
     found, notes = survey(files, hints)
     for note in notes:
@@ -92,14 +92,15 @@ def load(
     return Inputs(kept, held_out)
 
 
-def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
-    pairs = {}
+def pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE settings of a repeated option."""
+    settings = {}
     for value in values or ():
         name, _, setting = (part.strip() for part in value.partition("="))
         if not setting:
             raise InputError(f"{option} {value!r} lacks a value. Write {option} NAME=VALUE.")
-        pairs[name.lower().replace("-", "_")] = setting
-    return pairs
+        settings[name.lower().replace("-", "_")] = setting
+    return settings
 
 
 def _facts(given: dict[str, str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from .description import Description as Description
 from .description import describe as describe
+from .experiment import MIN_POINTS as MIN_POINTS
 from .experiment import Control as Control
 from .experiment import Experiment as Experiment
 from .experiment import Start as Start

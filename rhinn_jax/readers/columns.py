@@ -22,7 +22,6 @@ _PREFERRED = {
     "angle": ("strain", "rate"),
     "speed": ("strain", "rate", "angle"),
 }
-_TIDY_NAMES = {"time": r"time[\s_.-]*s", "stress": r"stress[\s_.-]*pa"}
 _TIDY_UNITS = {"strain": "1", "rate": "1/s"}
 SI_UNITS = {"time": "s", "stress": "Pa"} | _TIDY_UNITS
 
@@ -77,7 +76,7 @@ def assemble(
     hints: Hints,
 ) -> Table:
     """A table, each of whose units comes from the file, else the user, else the tidy format."""
-    tidy = _is_tidy(list(contents))
+    tidy = _is_tidy(header, list(contents))
     columns, notes = [], []
     for (position, text, (quantity, unit, rank), waveform), numbers in contents.items():
         stated = "%" if numbers.per_cent else unit
@@ -100,13 +99,8 @@ def assemble(
     return table
 
 
-def _is_tidy(headings: list[Heading]) -> bool:
+def _is_tidy(header: Sequence[str], headings: list[Heading]) -> bool:
     """Whether time and stress have the tidy format's names, which make `strain` a fraction."""
-    names = {
-        quantity: [h.text.strip("# ").lower() for h in headings if h.meaning.quantity == quantity]
-        for quantity in _TIDY_NAMES
-    }
-    return bool(names["time"]) and all(
-        not names[quantity] or any(re.fullmatch(pattern, name) for name in names[quantity])
-        for quantity, pattern in _TIDY_NAMES.items()
-    )
+    names = {re.sub(r"[\s.-]+", "_", text.strip("# ").lower()) for text in header}
+    has_stress = any(heading.meaning.quantity == "stress" for heading in headings)
+    return "time_s" in names and ("stress_pa" in names or not has_stress)

@@ -6,40 +6,57 @@ from operator import itemgetter
 
 import numpy as np
 
-from ..data.experiment import MIN_POINTS
+from ..data import MIN_POINTS
 from ..errors import InputError
 from .columns import Heading, assemble, labels, recognise
 from .hints import Hints
 from .numbers import count_numbers, looks_numeric, parse_columns
 from .sheets import Row, Sheet
-from .table import Context, Table
+from .table import Context, NoTimeSeries, Table
 from .units import is_unit
 from .vendors import Preamble
-from .vocabulary import LABELS, NAME, Meaning, group_words, is_called, meaning
+from .vocabulary import LABELS, NAME, Meaning, group_words, is_called, marks_waveform, meaning
 
 _MOST_COLUMNS = 2000
-_MOST_LINES_OF_TEXT = 20_000  # in a row; such a file is no table, and text is slow to examine
+_MOST_CELLS_OF_TEXT = 100_000  # with no numbers between; text is slow to examine
+
+
+def tables_in(sheet: Sheet, hints: Hints) -> list[Table]:
+    """Every table of the sheet. A few stray numbers in the text above one are no table."""
+    blocks = list(_blocks(sheet, hints))
+    any_known = any(block.known and block.rows for block in blocks)
+    preamble, tables = Preamble(sheet.name), []
+    for block in blocks:
+        context = preamble.context([cells for _, cells in block.above])
+        if block.rows and (block.known or not any_known or len(block.rows) >= MIN_POINTS):
+            tables.append(block.table(context))
+        elif block.known and context.exported and block.below:
+            tables.append(Table(context, tuple(block.header), (), np.array([], int)))
+    return tables
 
 
 class _Block:
     """A table while its rows come in. Only the cells of recognised columns are kept."""
 
     def __init__(self, header: list[str], above: list[Row], hints: Hints, known: bool) -> None:
-        self.header, self.above, self.known = header, above, known
-        self.below: list[list[str]] = []
-        self.headings: list[Heading] = []
-        self.numeric = list(range(len(header)))
-        self.pick: Callable[[Sequence[str]], tuple[str, ...]] = tuple
+        self.header, self.above, self.hints, self.known = header, above, hints, known
+        self.below: list[list[str]] = []  # units and other remarks on the columns
         self.rows: list[tuple[str, ...]] = []
         self.lines: list[int] = []
-        self.ignored: list[int] = []
-        self._assume(hints)
+        self.dropped: list[int] = []
+        self._recognise()
 
-    def _assume(self, hints: Hints) -> None:
-        self.headings = recognise(self.header, self.below, hints)
+    def _recognise(self, first_cell: str = "") -> None:
+        self.headings = recognise(self.header, self.below, self.hints)
+        if not self.header[0] and "|" in first_cell:  # RheoWin's "segment|point" has no heading
+            self.headings.insert(0, Heading(0, "", Meaning("segment", None, NAME), False))
         numeric = [h.position for h in self.headings if h.meaning.quantity not in LABELS]
         self.numeric = numeric if len(numeric) > 1 else list(range(len(self.header)))
         self.labelled = any(h.position == 0 and h.meaning.quantity in LABELS for h in self.headings)
+        # Two more, since `itemgetter` returns a tuple only for several items.
+        self.pick: Callable[[Sequence[str]], tuple[str, ...]] = itemgetter(
+            *(heading.position for heading in self.headings), 0, 0
+        )
 
     def numbers_in(self, cells: list[str]) -> list[int]:
         """Where the row has numbers. A remark or a "Name: value" line has none."""
@@ -50,64 +67,52 @@ class _Block:
     def has_units(self, cells: list[str]) -> bool:
         return any(is_unit(cells[i]) for i in self.numeric if i < len(cells))
 
-    def add(self, line: int, cells: list[str], hints: Hints, spaced: bool) -> None:
+    def pass_over(self, text: list[Row]) -> None:
+        """Account for text that turned out to stand inside the table."""
+        for line, cells in text:
+            if not self.rows and any(map(marks_waveform, cells)):
+                self.below.append(cells)
+            else:
+                self.dropped.append(line)
+
+    def add(self, line: int, cells: list[str], spaced: bool) -> None:
         width = len(self.header)
         if count_numbers(cells[width:]):
             raise InputError(
                 f"line {line} has {len(cells)} cells, but the header has {width}. Give every"
                 " column a heading, and do not use commas both between and inside cells."
             )
+        if spaced and len(cells) < width:  # nothing shows which cell is the missing one
+            self.dropped.append(line)
+            return
         if not self.rows:
-            self._assume(hints)
-            if not self.header[0] and "|" in cells[0]:  # RheoWin's "segment|point" has no heading
-                self.headings.insert(0, Heading(0, "", Meaning("segment", None, NAME), False))
-            # Two more, since `itemgetter` returns a tuple only for several items.
-            self.pick = itemgetter(*(heading.position for heading in self.headings), 0, 0)
-        if spaced and len(cells) < width:
-            self.ignored.append(line)
-        else:
-            self.rows.append(self.pick(cells + [""] * (width - len(cells))))
-            self.lines.append(line)
+            self._recognise(cells[0])
+        self.rows.append(self.pick(cells + [""] * (width - len(cells))))
+        self.lines.append(line)
 
-    def table(self, context: Context, hints: Hints) -> Table:
+    def table(self, context: Context) -> Table:
         lines = np.array(self.lines)
         cells = {h: list(map(itemgetter(i), self.rows)) for i, h in enumerate(self.headings)}
         self.rows.clear()
         numeric = [h for h in cells if h.meaning.quantity not in LABELS]
-        numbers = parse_columns([cells[h] for h in numeric], lines, hints.decimal)
+        numbers = parse_columns([cells[h] for h in numeric], lines, self.hints.decimal)
         parsed = dict(zip(numeric, numbers, strict=True))
         contents = {h: parsed.get(h) or labels(cells[h]) for h in cells}
-        table = assemble(context, self.header, contents, lines, hints)
-        if self.ignored:
-            note = f"dropped {len(self.ignored)} of its lines, which are not rows of numbers"
-            return replace(table, notes=(*table.notes, f"{note} (first: line {self.ignored[0]})."))
-        return table
-
-
-def _is_remark(cell: str) -> bool:
-    return cell[-1:] == ":" or cell[:1] == "#"
-
-
-def tables_in(sheet: Sheet, hints: Hints) -> list[Table]:
-    """Every table of the sheet. A few stray numbers in the text above one are no table."""
-    blocks = list(_blocks(sheet, hints))
-    any_known = any(block.known and block.rows for block in blocks)
-    preamble, tables = Preamble(sheet.name), []
-    above: list[list[str]] = []
-    for block in blocks:
-        above += [cells for _, cells in block.above]
-        if block.rows and (block.known or not any_known or len(block.rows) >= MIN_POINTS):
-            tables.append(block.table(preamble.context(above), hints))
-            above = []
-        else:
-            above += [row for row in (block.header, *block.below) if "".join(row).strip()]
-    return tables
+        table = assemble(context, self.header, contents, lines, self.hints)
+        if not self.dropped:
+            return table
+        note = (
+            f"dropped {len(self.dropped)} of {len(self.dropped) + lines.size} rows without a full"
+            f" set of numbers (first: line {self.dropped[0]})."
+        )
+        return replace(table, notes=(*table.notes, note))
 
 
 def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
     block: _Block | None = None
     text: list[Row] = []  # since the last header or row of numbers
-    width = probe = -1  # of the last row, if it was data: its size, and where it had a number
+    width = probe = -1  # if the last row was data: its size, and where it had a number
+    examined = 0
     for line, cells in sheet.rows:
         if block and len(cells) == width and looks_numeric(cells[probe]) and cells[0][-1:] != ":":
             block.rows.append(block.pick(cells))  # nearly every row takes this short way
@@ -122,26 +127,34 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
             yield from [block] if block else []
             block, text = _Block(header, text, hints, known=True), []
             continue
-        block = block or _unknown_block(cells, text, sheet.spaced, hints)
+        if block is None or _is_stray(block, cells):
+            block = _unknown_block(cells, text, sheet.spaced, hints) or block
         if block and not block.rows and block.has_units(cells):
             block.below += [row for _, row in text] + [cells]
-            text.clear()
+            text = []
         elif block and len(found := block.numbers_in(cells)) > bool(text):
+            block.pass_over(text)
+            block.add(line, cells, sheet.spaced)
+            text, examined = [], 0
             if block.rows:
-                block.ignored += [number for number, _ in text]
-            else:
-                block.below += [row for _, row in text]
-            text.clear()
-            block.add(line, cells, hints, sheet.spaced)
-            if block.rows and len(cells) >= len(block.header):
                 width, probe = len(block.header), found[-1]
-        elif len(text) < _MOST_LINES_OF_TEXT:
+        elif (examined := examined + sum(map(bool, cells))) < _MOST_CELLS_OF_TEXT:
             text.append((line, cells))
         else:
-            raise InputError(f"from line {text[0][0]} on it holds text, not a table of numbers.")
+            raise NoTimeSeries(f"up to line {line} it holds text, and no table of numbers.")
     if block:
-        block.ignored += [number for number, _ in text]
+        block.pass_over(text)
         yield block
+
+
+def _is_remark(cell: str) -> bool:
+    return cell[-1:] == ":" or cell[:1] == "#"
+
+
+def _is_stray(block: _Block, cells: list[str]) -> bool:
+    """Whether the block is only a few numbers above a wider table."""
+    few = len(block.rows) < MIN_POINTS
+    return not block.known and few and bool(count_numbers(cells[len(block.header) :]))
 
 
 def _as_header(cells: list[str], spaced: bool, hints: Hints) -> list[str] | None:
@@ -156,18 +169,21 @@ def _as_header(cells: list[str], spaced: bool, hints: Hints) -> list[str] | None
 
 def _headings(cells: list[str], spaced: bool) -> list[str]:
     if spaced or (len(cells) == 1 and cells[0].startswith("#")):
-        return group_words(" ".join(cells))
+        return group_words(" ".join(cells))[:_MOST_COLUMNS]
     return [cell.strip() for cell in cells]
 
 
 def _unknown_block(cells: list[str], text: list[Row], spaced: bool, hints: Hints) -> _Block | None:
-    """A table that starts at this row with no known header, if the row is mostly numbers."""
+    """A table that starts at this row with no known header, if the row is mostly numbers.
+
+    The new block takes over the text, whose end may be its header and units.
+    """
     numbers = count_numbers(cells)
     if numbers < 2 or 2 * numbers < sum(map(bool, cells)) or _is_remark(cells[0]):
         return None
     has_units = len(text) > 1 and any(map(is_unit, text[-1][1]))
     header = _headings(text[-1 - has_units][1], spaced) if text else []
-    if len(header) != len(cells):
+    if not header or count_numbers(cells[len(header) :]) or len(header) > len(cells):
         header, has_units = [""] * len(cells), False
     block = _Block(header, text.copy(), hints, known=False)
     block.below = [text[-1][1]] if has_units else []

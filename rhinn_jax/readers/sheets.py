@@ -18,6 +18,7 @@ MAX_WORKBOOK_BYTES = 60_000_000
 MAX_UNZIPPED_BYTES = 400_000_000
 MAX_LINES = 3_000_000
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and xls files begin
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLED_LINES = 300
 _LONGEST_LINE = 10_000  # characters that are looked at to find the separator
 _MOST_LINES_IN_A_CELL = 5
@@ -52,7 +53,8 @@ def _require_within(size: int, limit: int, what: str) -> None:
 
 
 def _text(content: bytes) -> Sheet:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # Numbers are no language. Judged by the look of a longer sample, UTF-8 can lose to cp1252.
+    match = from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS).best()
     if match is None or "\0" in (text := str(match)):
         raise NoTimeSeries(f"it is not a workbook, nor UTF-8, UTF-16 or Windows text. {_EXPORT}")
     if not text or text.isspace():
@@ -104,7 +106,7 @@ def _workbook(content: bytes) -> list[Sheet]:
             size = sum(part.file_size for part in parts)
             _require_within(size, MAX_UNZIPPED_BYTES, "bytes when unpacked")
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        grids = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        grids = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
         return [
             Sheet(name, _as_text(grid.to_python(skip_empty_area=False)))
             for name, grid in grids.items()

@@ -7,9 +7,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..data import Control, Experiment, Start
+from ..data import MIN_POINTS, Control, Experiment, Start
 from ..data.cycles import fit_oscillation
-from ..data.experiment import MIN_POINTS
 from ..errors import InputError
 from .control import imposed_signal
 from .hints import USUAL_UNITS, Hints

@@ -135,7 +135,6 @@ def _experiments_in(
     found, notes = [], []
     skipped: list[tuple[str, InputError]] = []
     for table in tables:
-        notes += table.notes
         parent = table.context.parent
         for step in steps_of(table):
             name = step.table.context.name or (parent if several_parents else "") or stem
@@ -151,7 +150,7 @@ def _experiments_in(
                 skipped.append((name, fault))
                 continue
             found.append(_Found(experiment, (parent * several_parents, stem)))
-            notes += [f"in {name!r}, {note}" for note in said]
+            notes += [*table.notes, *(f"in {name!r}, {note}" for note in said)]
     if not found:
         raise _nothing_usable(skipped)
     if hints.both_signals and not any(table.context.exported for table in tables):

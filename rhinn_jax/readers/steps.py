@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.experiment import MIN_POINTS
+from ..data import MIN_POINTS
 from .table import NoTimeSeries, Table
 from .vocabulary import LABELS
 
@@ -124,6 +124,8 @@ def _waveforms(table: Table) -> Iterator[Step]:
 
 def time_series(table: Table) -> Table:
     """The step without its summary rows. Raises if it is a sweep of moduli or steady states."""
+    if not table.lines.size:
+        raise NoTimeSeries("it has no valid points.")
     summary = _summary_rows(table)
     if summary.any():
         table = table.take(~summary)
@@ -148,6 +150,8 @@ def _summary_rows(table: Table) -> np.ndarray:
     rows = filled(*_MODULI)
     if table.tidy or (not table.context.exported and changes_sign(rows, "strain", "rate")):
         return np.zeros_like(rows)
+    if table.context.exported and not table.used("strain", "angle"):
+        rows |= filled("strain_amplitude", "stress_amplitude")
     oscillating = filled("frequency", "omega")
     if table.context.exported and not changes_sign(oscillating, "stress", "torque"):
         return rows | oscillating

@@ -24,7 +24,7 @@ _TIME = _spelled(
 )
 _STRAIN = _spelled(
     {
-        "1 - -- frac fraction unitless dimensionless ratio strainunits mm/mm m/m": 1,
+        "1 - -- frac fraction unitless dimensionless strainunits mm/mm m/m": 1,
         "% pct pc percent percentage prozent pourcent": 1e-2,
         "‰": 1e-3,
     }

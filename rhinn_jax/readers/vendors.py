@@ -29,7 +29,6 @@ class Preamble:
 
     def context(self, rows: Sequence[Sequence[str]]) -> Context:
         """The context of the table under these rows."""
-        self._context = replace(self._context, omega=None)
         previous = ""
         for row in rows:
             first, *rest = [cell.strip() for cell in row if cell.strip()]

@@ -23,8 +23,8 @@ _NAMES = {
     "start": "start",
     "period": "| period",
     "time": "time, elapsed time, test time, total time, period time, time sequence,"
-    " time experiment, time sample, zeit, versuchszeit, messzeit, periodenzeit, periodendauer"
-    " zeit, temps, temps période, temps de période | t, run time, global time, average time,"
+    " time experiment, time sample, zeit, versuchszeit, messzeit, periodenzeit,"
+    " temps, temps période, temps de période | t, run time, global time, average time,"
     " timestamp, elapsed, durée",
     "step_time": "step time, interval time, time action, action time, segment time, t seg,"
     " abschnittszeit, intervallzeit, intervalle temps, temps intervalle",
@@ -39,11 +39,11 @@ _NAMES = {
     "torque": "torque, drehmoment, couple | moment, m",
     "angle": "deflection angle, angular displacement, auslenkwinkel, drehwinkel, angle de"
     " déflexion, angle de déviation, déplacement angulaire | displacement, angle, phi, winkel",
-    "speed": "rotational speed, angular velocity, drehzahl, winkelgeschwindigkeit, vitesse de"
-    " rotation | velocity, speed, vitesse, om, n",
     "frequency": "frequency, frequenz, fréquence | freq, f",
     "omega": "angular frequency, ang frequency, kreisfrequenz, pulsation, fréquence angulaire"
     " | omega, w",
+    "speed": "rotational speed, angular velocity, drehzahl, winkelgeschwindigkeit, vitesse de"
+    " rotation | velocity, speed, vitesse, om, omega, n",
     "storage_modulus": "storage modulus, elastic modulus, shear modulus elastic component,"
     " speichermodul, module de stockage, module de conservation, module élastique, g', g prime",
     "loss_modulus": "loss modulus, viscous modulus, shear modulus viscous component, verlustmodul,"
@@ -75,8 +75,8 @@ _MARKS = {"\u0307": "dot", "˙": "dot", "’": "'", "′": "'", '"': "''", "”"
 _SPELLED_OUT = str.maketrans(_GREEK | _MARKS)
 _RHEOWIN_FONT = {"Á": "gp", "Â": "gamma", "‚": "tau"}  # its symbols, as a text file shows them
 _WAVEFORM = re.compile(
-    r"[(\[]?\s*(?:\b(?:for|für|pour)\s[^()]{0,20})?(?:wave ?form|wellenform|sinuso[iï]d|forme d.onde)"
-    r"\w*\s*[)\]]?",
+    r"[(\[]?\s*(?:\b(?:for|für|pour)\s[^()]{0,20})?"
+    r"(?:wave ?form|wellenform|sinuso[iï]d|forme d.onde)\w*\s*[)\]]?",
     re.IGNORECASE,
 )
 _BOUNDARY = re.compile(r"(?=[\s_,/(\[{%-])|(?<=[a-z]{3})(?=[A-Z])")

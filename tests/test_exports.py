@@ -1,0 +1,247 @@
+"""Instruments' exports: simulated ones with known signals, mangled ones, and real ones."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from rhinn_jax.data import describe
+from rhinn_jax.errors import InputError
+from rhinn_jax.readers import Hints, survey, write_tidy
+from tests import exports as made
+from tests.exports import as_text, as_workbook, cycle, startup
+
+LAOS = {
+    "LAOS": startup(0.5),
+    "LAOS interval 2 point 1": cycle(0.1),
+    "LAOS interval 2 point 2": cycle(2.0),
+}
+TRIOS = {"Sine Strain - 2": cycle(2.0, 129, 2), "Stress growth - 4": startup(0.5)}
+RHEOPLUS = {"Gel 1": startup(0.5), "Gel 1 interval 2": startup(30.0)}
+RHEOWIN = {"segment 1": startup(0.5), "segment 2": startup(30.0)}
+SYMBOLS = ("Seg", "t in s", "t_seg in s", "ɣ̇ in 1/s", "τ in Pa", "T in °C")
+FILES = {
+    "tidy": (as_text(made.tidy()), {"cycle": cycle(15.0), "startup": startup(0.5)}),
+    "rheocompass en": (as_text(made.rheocompass("en"), "\t", ".", "utf-16", "\r\n"), LAOS),
+    "rheocompass de": (as_text(made.rheocompass("de"), ";", ",", "cp1252"), LAOS),
+    "rheocompass fr": (as_text(made.rheocompass("fr"), "\t", ",", "utf-16"), LAOS),
+    "rheocompass commas": (as_text(made.rheocompass("de"), ",", ","), LAOS),
+    "rheocompass unmarked": (as_text(made.rheocompass(marked=False)), LAOS),
+    "rheocompass xlsx": (as_workbook({"Table": made.rheocompass()}), LAOS),
+    "rheoplus de": (as_text(made.rheoplus(), "\t", ",", "cp1252"), RHEOPLUS),
+    "trios txt": (as_text(made.trios(), "\t"), TRIOS),
+    "trios csv": (as_text(made.trios(), ",", ".", "cp1252"), TRIOS),
+    "trios lims": (as_text(made.trios(lims=True), "\t"), TRIOS),
+    "trios xlsx": (as_workbook(made.trios_workbook()), TRIOS),
+    "rspace": (
+        as_text(made.rspace(), ";", ","),
+        {"Shear": startup(0.5), "Oscillation": cycle(2.0, 129, 2)},
+    ),
+    "rheowin": (as_text(made.rheowin(), ";", ",", "cp1252"), RHEOWIN),
+    "rheowin xlsx": (as_workbook({"Data": made.rheowin(SYMBOLS)}), RHEOWIN),
+}
+
+
+@pytest.fixture
+def reading(tmp_path):
+    def of(content, **hints):
+        (path := tmp_path / "export.dat").write_bytes(content)
+        return survey([path], Hints(**hints))
+
+    return of
+
+
+def assert_holds(experiments, expected):
+    assert [experiment.name for experiment in experiments] == list(expected)
+    for experiment, signals in zip(experiments, expected.values(), strict=True):
+        found = experiment.time, experiment.strain, experiment.stress
+        assert_allclose(found, signals, rtol=1e-6, atol=1e-6)
+        assert experiment.control == "strain"
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_layout_gives_the_signals_that_were_written(kind, reading):
+    content, expected = FILES[kind]
+    experiments, notes = reading(content)
+    assert_holds(experiments, expected)
+    assert all("skipped" in note for note in notes)
+
+
+def test_skipped_steps_are_listed_with_the_reason(reading):
+    moduli, flow_curve = reading(FILES["trios txt"][0]).notes
+    assert "'Amplitude sweep - 1'" in moduli and "moduli" in moduli
+    assert "'Flow sweep - 3'" in flow_curve and "flow curve" in flow_curve
+
+
+def test_a_waveform_that_was_cut_short_is_not_stretched_to_a_cycle(reading):
+    experiments, notes = reading(as_text(made.rheocompass()[:-32]))
+    assert_holds(experiments, dict(list(LAOS.items())[:2]))
+    assert "point 2" in notes[0] and "not a whole cycle" in notes[0]
+
+
+def test_a_missing_frequency_is_asked_for_and_then_used(reading):
+    content = as_text(made.rheocompass()).replace(b"Frequency", b"Other")
+    assert "--given frequency" in reading(content).notes[0]
+    assert_holds(reading(content, frequency=made.OMEGA / (2 * np.pi)).experiments, LAOS)
+
+
+def test_constants_come_from_the_header_or_the_user_and_are_never_assumed(reading):
+    step = [["[step]"], ["Stress growth - 4"], *made.trios_steps()["Stress growth - 4"]]
+    expected = {"Stress growth - 4": startup(0.5)}
+    header = [["Stress constant", "2.4516625 Pa/g.cm"], ["Strain constant", "12.5 1/rad"]]
+    assert_holds(reading(as_text(header + step)).experiments, expected)
+    zeros = as_text([["Stress constant", "000 Pa/N.m"], ["Strain constant", "0.0 1/rad"], *step])
+    with pytest.raises(InputError, match="--given strain_constant"):
+        reading(zeros)
+    assert_holds(reading(zeros, stress_constant=25e3, strain_constant=12.5).experiments, expected)
+
+
+def test_amplitudes_against_time_are_not_taken_for_a_waveform(reading):
+    header = [["Point No.", "Time [s]", "Strain [%]", "Shear Stress [Pa]", "Frequency [Hz]"]]
+    points = np.arange(1.0, 21)
+    with pytest.raises(InputError, match=r"no waveforms.*export the test again"):
+        reading(as_text(header + made.rows_of(points, 10 * points, points, 3 * points, 1)))
+
+
+def test_a_strain_rounded_to_a_staircase_gives_way_to_the_rate(reading):
+    time, strain, stress = startup(0.5)
+    header = [["Time [s]", "Strain [1]", "Shear Rate [1/s]", "Stress [Pa]"]]
+    rows = made.rows_of(time, np.round(strain + 50, 1), 0.5, stress)
+    (found,), _ = reading(as_text(header + rows))
+    assert_allclose(found.strain, strain + 50, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_tidy_copy_reads_back_to_the_same_experiments(kind, reading, tmp_path):
+    originals = reading(FILES[kind][0]).experiments
+    write_tidy(tmp_path / "tidy.csv", originals)
+    assert_same(survey([tmp_path / "tidy.csv"], Hints()).experiments, originals)
+
+
+def assert_same(copies, originals):
+    for copy, original in zip(copies, originals, strict=True):
+        for name in ("name", "control", "start", "time", "strain", "stress"):
+            assert np.array_equal(getattr(copy, name), getattr(original, name))
+        assert copy.period == pytest.approx(original.period)
+
+
+def mangled(content, chance):
+    """The file cut short, or with lines, cells or bytes lost, doubled or replaced."""
+    at = chance.randrange(len(content))
+    junk = [b"", b'"', b",", b";", b"\t", b"\n", b"\0", b"\xff", b"1e999", b"1e308", b"nan", b"-"]
+    match chance.randrange(5):
+        case 0:
+            return content[:at]
+        case 1:
+            return content[:at] + content[at + chance.randrange(400) :]
+        case 2:
+            at = chance.choice([at, at % 600])
+            return content[:at] + chance.choice(junk) + content[at + chance.randrange(3) :]
+    joint = chance.choice([b"\n", b"\n", b",", b";", b"\t"])
+    parts = content.split(joint)
+    for _ in range(chance.choice([1, 3, 30])):
+        parts[chance.randrange(len(parts))] = chance.choice([chance.choice(parts), *junk[:1]])
+    return joint.join(parts)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("trials", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", FILES)
+def test_a_mangled_file_gives_data_or_an_error_that_names_it(kind, trials, reading):
+    for seed in range(trials):
+        try:
+            experiments, _ = reading(mangled(FILES[kind][0], random.Random(f"{kind} {seed}")))
+        except InputError as fault:
+            assert "export.dat: " in str(fault)
+        else:
+            assert experiments and all(np.isfinite(describe(e).amplitude) for e in experiments)
+
+
+@pytest.fixture
+def real(shared):
+    return lambda name, **hints: survey([shared / "exports" / name], Hints(**hints))
+
+
+def assert_contains_measured(experiments, folder):
+    table = pd.concat(pd.read_csv(folder / part) for part in ("train.csv", "test.csv"))
+    for _, rows in table.groupby("experiment"):
+        match = min(experiments, key=lambda e: abs(np.ptp(e.strain) - np.ptp(rows["strain"])))
+        expected = rows[["time_s", "strain", "stress_pa"]].to_numpy().T
+        assert_allclose([match.time, match.strain, match.stress], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "omega", "measured"),
+    [
+        ("carbopol_laos_fr.csv", 8, 0.6 * np.pi, "carbopol-four"),
+        ("cement_laos_de.csv", 51, 10.0, "cement"),
+        ("pdms_laos_en.csv", 12, np.pi, None),
+    ],
+)
+def test_real_amplitude_sweeps(name, count, omega, measured, real, shared, tmp_path):
+    experiments = real(f"rheocompass/{name}").experiments
+    cycles = [experiment for experiment in experiments if experiment.start == "cycle"]
+    assert [c.time.size for c in cycles] == [513] * count
+    assert_allclose([c.period for c in cycles], 2 * np.pi / omega, rtol=1e-9)
+    if measured:
+        assert_contains_measured(cycles, shared / "measured" / measured)
+    else:
+        assert cycles[0].strain.max() == pytest.approx(0.000201, rel=0.02)
+    write_tidy(tmp_path / "tidy.csv", experiments)
+    assert_same(survey([tmp_path / "tidy.csv"], Hints()).experiments, experiments)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rheocompass/relaxation_en.csv", [("step strain", 0.03)] * 2),
+        ("rheocompass/relaxation_en.xlsx", [("step strain", 0.03)] * 2),
+        ("rheocompass/cement_startup_de.csv", [("stepped rate", 40)]),
+        ("rheoplus/relaxation.txt", [("step strain", 0.01)] * 6),
+        ("trios/creep.txt", [("creep", 500)]),
+        ("trios/peak_holds.csv", [("steady rate", 200), ("rest", 0)] * 2),
+        ("trios/stress_growth.xls", [("steady rate", rate) for rate in (1, 10, 100, 1000)]),
+        ("plain/micelles.laos", [("oscillation", 3.16)]),
+    ],
+)
+def test_real_protocols(name, expected, real):
+    found = [describe(experiment)[:2] for experiment in real(name).experiments]
+    assert found == [(kind, pytest.approx(size, rel=0.005)) for kind, size in expected]
+
+
+def test_real_rounded_times_keep_every_row_and_the_last_start_up(real):
+    (found,), _ = real("rheocompass/cement_startup_de.csv")
+    assert found.time.size == 2339
+    assert_allclose(np.diff(found.strain[-40:]) / np.diff(found.time[-40:]), 0.116, rtol=0.01)
+    assert_allclose(np.median(np.diff(found.time[-40:])), 0.1)
+
+
+def test_real_torque_and_angle(real):
+    growth = real("trios/stress_growth.xls").experiments[1]
+    expected = 12.1872 * 2.48164, 16243.3 * 544.656e-6
+    assert_allclose([growth.strain[0], growth.stress[0]], expected, rtol=1e-5)
+
+    steps, notes = real("trios/carbopol_steps.txt")
+    assert len(steps) + sum(note.count(" - ") for note in notes) == 22
+    assert steps[2].stress[1] == pytest.approx(4102.12 * 3323.10e-6, rel=1e-5)
+
+    cycles = [e for e in real("rspace/carbopol.csv").experiments if "Oscillation" in e.name]
+    assert [c.control for c in cycles] == ["stress"] * 6
+    expected = 10.5238 * 4.829e-5, 23782 * 5.98e-6
+    assert_allclose([cycles[0].strain[1], cycles[0].stress[1]], expected, rtol=2e-4)
+
+
+def test_real_files_that_need_the_user(real):
+    for name in ("rheocompass/moduli_only_en.csv", "rheowin/moduli_only_fr.txt"):
+        with pytest.raises(InputError, match=r"moduli.*no waveforms.*export"):
+            real(name)
+    with pytest.raises(InputError, match=r"no header.*--column"):
+        real("plain/hydrogel_no_header.csv")
+    (found,), _ = real(
+        "plain/hydrogel_no_header.csv",
+        columns={"time": 4, "strain": 5, "stress": 6},
+        units={"time": "s", "strain": "1", "stress": "Pa"},
+    )
+    assert describe(found)[:3] == ("oscillation", pytest.approx(1000, 1e-3), pytest.approx(1, 1e-3))
