@@ -37,3 +37,4 @@ from .rheometer import protocols as protocols
 from .rheometer import simulate as simulate
 from .rheometer import simulated_experiment as simulated_experiment
 from .rheometer import steady_cycles as steady_cycles
+from . import sweep as sweep

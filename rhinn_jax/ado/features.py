@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PyTree, Scalar
+from jaxtyping import Array, Float, Scalar
 
 from ..law import Law
 from .problem import Points
-
-Stress = Callable[[Float[Array, " input"]], Scalar]
 
 
 class Features(NamedTuple):
@@ -29,25 +26,19 @@ class Features(NamedTuple):
     weight: Float[Any, " row"]
 
 
-def bind(network: nn.Module, variables: PyTree) -> Stress:
-    """The network as a function from one point's inputs to its scaled stress."""
-    return lambda inputs: jnp.reshape(network.apply(variables, inputs), ())  # pyright: ignore
-
-
 def stress_and_rate(
-    stress: Stress, inputs: Float[Array, " input"], input_rates: Float[Array, " input"]
+    stress: Callable[[Array], Scalar],
+    inputs: Float[Array, " input"],
+    input_rates: Float[Array, " input"],
 ) -> tuple[Scalar, Scalar]:
     """The stress and its total derivative in time, along the imposed strain."""
     value, slopes = jax.value_and_grad(stress)(inputs)
     return value, jnp.sum(slopes * input_rates)
 
 
-def features(stress: Stress, points: Points) -> Features:
-    """The network's stress and stress rate beside the kinematics of the smooth strain."""
-    scaled = jax.vmap(lambda *point: stress_and_rate(stress, *point), in_axes=1)(
-        points.inputs.T, points.input_rates.T
-    )
-    signals = (points.stress_scale * x for x in scaled)
+def features(points: Points, stress: Array, stress_rate: Array) -> Features:
+    """The network's scaled stress and its rate, in SI units beside the imposed kinematics."""
+    signals = points.stress_scale * stress, points.stress_scale * stress_rate
     return Features(*signals, points.strain, points.rate, points.accel, points.weight)
 
 

@@ -1,6 +1,8 @@
 """Alternating direction optimisation: pure functions that `jit` and `vmap` compose with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -10,14 +12,17 @@ import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree, Scalar
 
 from ..law import Law
-from .features import Features, bind, features, regression, residual
-from .lbfgs import minimise
+from . import lbfgs
+from .features import Features, features, regression, residual, stress_and_rate
 from .network import Network
-from .problem import Problem
+from .problem import Points, Problem
 from .schedule import DEFAULT_TUNING, PAPER, Schedule, Tuning
 from .stridge import stridge
 
-_AVERAGING = 0.02  # the newest iterate's share of the running mean of the weights
+_AVERAGED = 1 / 16  # of a round: how far back the running mean of the weights reaches
+# The loss curves far less along a coefficient than along a weight. Without this stretch, L-BFGS
+# spends hundreds of steps before it moves the law.
+_COEFFICIENT_STRETCH = 20.0
 
 
 class State(NamedTuple):
@@ -105,7 +110,10 @@ class ADO:
     ) -> Result:
         """Fix the terms, and train their coefficients and the network together by L-BFGS."""
         variables, coefficients = state.variables, state.coefficients
-        lbfgs, units = jnp.zeros(0, jnp.float32), state.units * (coefficients != 0)
+        history, units = (
+            jnp.zeros(0, jnp.float32),
+            _COEFFICIENT_STRETCH * state.units * (coefficients != 0),
+        )
 
         def loss(unknowns: tuple[PyTree, Array]) -> Scalar:
             parts = self._losses(problem, unknowns[0], coefficients + units * unknowns[1])
@@ -114,28 +122,43 @@ class ADO:
         if self.schedule.lbfgs_steps:
             with jax.default_matmul_precision("highest"):  # a line search compares close values
                 start = variables, jnp.zeros_like(units)
-                (variables, change), lbfgs = minimise(loss, start, self.schedule.lbfgs_steps)
+                (variables, change), history = self.minimise(loss, start)
             coefficients = coefficients + units * change
         law = problem.candidates.with_coefficients(coefficients)
         finite = jnp.isfinite(coefficients).all() & jnp.isfinite(losses[-1, -1]).all()
-        return Result(law, variables, state.path, Losses(*losses.reshape(-1, 2).T, lbfgs), finite)
+        return Result(law, variables, state.path, Losses(*losses.reshape(-1, 2).T, history), finite)
+
+    def minimise(self, loss: Callable[[PyTree], Scalar], start: PyTree) -> tuple[PyTree, Array]:
+        """The last stage's solver: where it ends, and the loss at each step."""
+        return lbfgs.minimise(loss, start, self.schedule.lbfgs_steps)
 
     def features(self, problem: Problem, variables: PyTree) -> Features:
         """The network's signals where the law is imposed, at full precision."""
         with jax.default_matmul_precision("highest"):
-            return features(bind(self.network, variables), problem.law_points)
+            points = problem.law_points
+            return features(points, *self.stress_and_rate(variables, points))
+
+    def stress(self, variables: PyTree, points: Points) -> Float[Array, " row"]:
+        """The network's stress, in units of `points.stress_scale`."""
+        return jax.vmap(partial(self._apply, variables), in_axes=1)(points.inputs.T)
+
+    def stress_and_rate(self, variables: PyTree, points: Points) -> tuple[Array, Array]:
+        """The same with its derivative in time."""
+        at_point = partial(stress_and_rate, partial(self._apply, variables))
+        return jax.vmap(at_point, in_axes=1)(points.inputs.T, points.input_rates.T)
+
+    def _apply(self, variables: PyTree, inputs: Float[Array, " input"]) -> Scalar:
+        return jnp.reshape(self.network.apply(variables, inputs), ())  # pyright: ignore
 
     def _optimiser(self, tuning: Tuning) -> optax.GradientTransformation:
         return self.optimiser or optax.adam(tuning.learning_rate)
 
     def _losses(self, problem: Problem, variables: PyTree, coefficients: Array) -> Array:
         """The misfit to the data and the residual of the law."""
-        stress, (points, measured) = bind(self.network, variables), problem.samples
-        signals = features(stress, problem.law_points)
-        if problem.collocation is None:
-            predicted = signals.stress / points.stress_scale
-        else:
-            predicted = jax.vmap(stress, in_axes=1)(points.inputs.T)
+        points, measured = problem.samples
+        stress, stress_rate = self.stress_and_rate(variables, problem.law_points)
+        signals = features(problem.law_points, stress, stress_rate)
+        predicted = stress if problem.collocation is None else self.stress(variables, points)
         misfit = jnp.sum(points.share * (predicted - measured) ** 2)
         law = problem.candidates.with_coefficients(coefficients)
         return jnp.stack([misfit, jnp.sum(residual(law, signals) ** 2)])
@@ -143,6 +166,7 @@ class ADO:
     def _descend(self, problem: Problem, state: State, tuning: Tuning) -> tuple[State, Array]:
         """A round's gradient steps. Their iterates jitter, so a running mean is handed on."""
         optimiser = self._optimiser(tuning)
+        newest = min(1.0, 1 / (_AVERAGED * self.schedule.adam_steps))
         weight = tuning.residual_weight * state.coefficients.any()  # at first there is no law
 
         def loss(variables: PyTree) -> tuple[Scalar, Array]:
@@ -156,7 +180,7 @@ class ADO:
             variables = optax.apply_updates(variables, updates)
             return (
                 variables,
-                optax.incremental_update(variables, mean, _AVERAGING),
+                optax.incremental_update(variables, mean, newest),
                 moments,
             ), parts
 

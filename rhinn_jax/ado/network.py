@@ -1,5 +1,8 @@
 """The network that stands for the stress."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,6 +13,21 @@ from ..errors import InputError
 
 MAX_DEPTH, MAX_WIDTH = 64, 1024
 _MAX_INPUTS = 2**15
+
+
+class Weights(NamedTuple):
+    """Stacked by layer, since the time to compile an optimiser grows with the number of arrays."""
+
+    first: Float[Array, "unit input"]
+    hidden: Float[Array, "layer-1 unit unit"]
+    biases: Float[Array, "layer unit"]
+    readout: Float[Array, " unit"]
+    offset: Scalar
+
+    def layers(self) -> Iterator[tuple[Array, Array]]:
+        """Each tanh layer's kernel and bias."""
+        hidden = jnp.unstack(self.hidden) if len(self.hidden) else ()
+        return zip((self.first, *hidden), jnp.unstack(self.biases), strict=True)
 
 
 class Network(nn.Module):
@@ -35,42 +53,33 @@ class Network(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Float[Array, " input"]) -> Scalar:
-        weights = self.param("layers", self.initial_weights, inputs.size)
+        weights = self.param("weights", xavier, inputs.size, self.depth, self.width, self.width)
         units = inputs
         # With the kernel on the left, `vmap` lays points along the last axis, which is faster.
-        for kernel, bias in zip(weights["kernels"], weights["biases"], strict=True):
+        for kernel, bias in weights.layers():
             units = jnp.tanh(kernel @ units + bias)
-        return weights["readout"] @ units + weights["offset"]
-
-    @nn.nowrap
-    def initial_weights(self, key: PRNGKeyArray, inputs: int) -> dict:
-        return xavier(key, inputs, self.depth, self.width, self.width)
+        return weights.readout @ units + weights.offset
 
 
-def xavier(key: PRNGKeyArray, inputs: int, depth: int, width: int, used: ArrayLike) -> dict:
+def xavier(key: PRNGKeyArray, inputs: int, depth: int, width: int, used: ArrayLike) -> Weights:
     """Weights for `width` units a layer, of which all but the first `used` are zero.
 
     Each draw depends only on the key and on the weight's place, so a network starts the same
     whatever it is padded to.
     """
-    shapes = [(1, width), (width, inputs), *[(width, width)] * (depth - 1)]
-    places = np.concatenate(
-        [
-            np.ravel_multi_index((n, *np.indices(shape)), (n + 1, MAX_WIDTH, _MAX_INPUTS)).ravel()
-            for n, shape in enumerate(shapes)
-        ]
-    ).astype(np.uint32)
-    draws = jax.vmap(
-        lambda place: jax.random.uniform(jax.random.fold_in(key, place), (), jnp.float32, -1, 1)
-    )(places)
-    parts = jnp.split(draws, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
-    readout, first, *hidden = map(jnp.reshape, parts, shapes)
+    shape = depth + 1, width, max(width, inputs)
+    layer, row, column = (jax.lax.broadcasted_iota(np.uint32, shape, axis) for axis in range(3))
+    places = (layer * MAX_WIDTH + row) * _MAX_INPUTS + column
+
+    def draw(place: Array) -> Scalar:
+        return jax.random.uniform(jax.random.fold_in(key, place), (), jnp.float32, -1, 1)
+
+    draws = jax.vmap(draw)(places.ravel()).reshape(shape)
     live, used = np.arange(width) < used, jnp.asarray(used, jnp.float32)
-    kernels = [first * live[:, None] * jnp.sqrt(6 / (inputs + used))]
-    kernels += [kernel * (live[:, None] & live) * jnp.sqrt(3 / used) for kernel in hidden]
-    return {
-        "kernels": kernels,
-        "biases": [jnp.zeros(width, jnp.float32)] * depth,
-        "readout": readout[0] * live * jnp.sqrt(6 / (used + 1)),
-        "offset": jnp.zeros((), jnp.float32),
-    }
+    return Weights(
+        first=draws[1, :, :inputs] * live[:, None] * jnp.sqrt(6 / (inputs + used)),
+        hidden=draws[2:, :, :width] * (live[:, None] & live) * jnp.sqrt(6 / (used + used)),
+        biases=jnp.zeros((depth, width), jnp.float32),
+        readout=draws[0, 0, :width] * live * jnp.sqrt(6 / (used + 1)),
+        offset=jnp.zeros((), jnp.float32),
+    )

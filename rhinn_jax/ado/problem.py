@@ -63,9 +63,8 @@ def prepare(
     experiments: Sequence[Experiment],
     library: Library = PAPER_LIBRARY,
     schedule: Schedule = PAPER,
-    rows: Sequence[np.ndarray] | None = None,
 ) -> Problem:
-    """Scale and pad the experiments on the host. `rows` picks the samples of each to train on."""
+    """Scale and pad the experiments on the host."""
     require_trainable(experiments)
     if len(experiments) > MAX_EXPERIMENTS:
         raise InputError(
@@ -77,7 +76,7 @@ def prepare(
         collocation = _points(experiments, times)
     candidates = library.law(_middle_parameters(library, experiments))
     problem = Problem(
-        sample(experiments, schedule.points, rows),
+        samples_at(experiments, [_averaged(e, schedule.points) for e in experiments]),
         collocation,
         jax.tree.map(np.float32, candidates),
         np.ones(len(library), bool),
@@ -86,25 +85,20 @@ def prepare(
     return problem._replace(allowed=np.array([term not in repeated for term in library.terms]))
 
 
-def sample(
-    experiments: Sequence[Experiment], most: int, rows: Sequence[np.ndarray] | None = None
+def samples_at(
+    experiments: Sequence[Experiment], records: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> Samples:
-    """The measured stress of each experiment, or of its `rows`, at no more than `most` times."""
-    rows = rows or [np.arange(experiment.time.size) for experiment in experiments]
-    averaged = [_averaged(e, kept, most) for e, kept in zip(experiments, rows, strict=True)]
-    points = _points(experiments, [time for time, _ in averaged])
-    return Samples(points, _padded([stress for _, stress in averaged]) / points.stress_scale)
+    """A record of elapsed times and stresses for each experiment, scaled as that experiment is."""
+    times, stresses = zip(*records, strict=True)
+    points = _points(experiments, times)
+    return Samples(points, _padded(stresses) / points.stress_scale)
 
 
-def _folded(experiment: Experiment) -> np.ndarray:
-    """Elapsed time, with every cycle of a steady oscillation laid over the first."""
-    steady = experiment.period and experiment.start == "cycle"
-    return experiment.elapsed % experiment.period if steady else experiment.elapsed
-
-
-def _averaged(experiment: Experiment, rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def _averaged(experiment: Experiment, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Means over neighbouring samples, taken about the smooth curve so as not to flatten peaks."""
-    time, stress = _folded(experiment)[rows], experiment.stress[rows]
+    time, stress = experiment.elapsed, experiment.stress
+    if experiment.period and experiment.start == "cycle":
+        time = time % experiment.period  # every cycle is laid over the first
     if time.size <= most:
         return time, stress
     order = np.argsort(time, kind="stable")

@@ -54,7 +54,7 @@ class Tuning(NamedTuple):
 
     learning_rate: Any = 1e-3
     residual_weight: Any = 1e-2
-    sparsity: Any = 1.0
+    sparsity: Any = 0.25
 
 
 DEFAULT_TUNING = Tuning()

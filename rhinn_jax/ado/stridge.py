@@ -11,8 +11,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Scalar
 
 RIDGE = 1e-5
 _NO_RIDGE = 1e-12  # at float32's rounding, so that dependent columns still give finite numbers
-_REFITS = 10
-_HELD_OUT = 5  # one row in so many scores the trials
+REFITS = 10
+HELD_OUT = 5  # one row in so many scores the trials
 _THRESHOLD_RANGE = (1e-3, 3.0)
 
 Support = Bool[Array, " term"]
@@ -51,7 +51,7 @@ def _trial(system: Triangle, allowed: Support, threshold: Scalar) -> Coefficient
         settled = jnp.all(large == support) & (remaining > 0)
         return coefficients, large, jnp.where(settled, 0, remaining - 1)
 
-    start = jnp.zeros(allowed.size, system.dtype), allowed, jnp.asarray(_REFITS)
+    start = jnp.zeros(allowed.size, system.dtype), allowed, jnp.asarray(REFITS)
     return jax.lax.while_loop(lambda carry: carry[2] >= 0, refit, start)[0]
 
 
@@ -74,13 +74,13 @@ def stridge(
     """
     table = jnp.column_stack([columns, target])
     allowed = jnp.broadcast_to(allowed, table.shape[1] - 1)
-    held_out = (np.arange(len(table)) % _HELD_OUT == _HELD_OUT // 2)[:, None]
+    held_out = (np.arange(len(table)) % HELD_OUT == HELD_OUT // 2)[:, None]
     with jax.default_matmul_precision("highest"):
         # Every least-squares problem on these rows is the same on their triangular factor.
         fitting, scoring = jnp.linalg.qr(jnp.stack([table * ~held_out, table * held_out]), "r")
 
         def error(coefficients: Coefficients) -> Scalar:
-            return _HELD_OUT * jnp.sum((scoring[:, :-1] @ coefficients - scoring[:, -1]) ** 2)
+            return HELD_OUT * jnp.sum((scoring[:, :-1] @ coefficients - scoring[:, -1]) ** 2)
 
         grid = np.insert(threshold_grid(thresholds), 0, 0)  # the dense fit comes first
         path = jax.vmap(partial(_trial, fitting, allowed))(grid)

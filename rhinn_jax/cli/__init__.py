@@ -7,6 +7,7 @@ from .export import export
 from .predict import predict
 from .read import read
 from .running import run
+from .sweep import sweep
 from .simulate import simulate
 
 app = typer.Typer(
@@ -15,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, discover, predict, simulate, export, read):
+for command in (demo, discover, predict, simulate, export, read, sweep):
     app.command()(command)
 
 

@@ -1,0 +1,9 @@
+from .cluster import Cluster as Cluster
+from .grid import Grid as Grid
+from .grid import Member as Member
+from .node import Node as Node
+from .results import Row as Row
+from .running import run as run
+from .study import Study as Study
+from .study import table_1_study as table_1_study
+from .summary import Summary as Summary

@@ -1,0 +1,111 @@
+"""The data of a sweep: what the networks train on, and what judges them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..ado.problem import prepare, samples_at
+from ..ado.schedule import Schedule
+from ..data import Control, Experiment, require_trainable
+from ..data.experiment import MIN_POINTS
+from ..errors import InputError
+from ..law import CARBOPOL, PAPER_LIBRARY, Library
+from ..rheometer import protocols, simulated_experiment
+from .training import Workload
+
+_UNSEEN = 5  # one sample in so many judges the network
+_MOST_UNSEEN = 1024  # of each experiment
+_HELD_OUT = 4  # one experiment in so many judges the law
+
+_TRAINING_CYCLES = ((0.01, 1.0), (10.0, 1.0))  # amplitude, and frequency in rad/s
+_HELD_OUT_CYCLES = tuple((a, omega) for omega in (0.316, 0.562) for a in (0.1, 1.0, 10.0))
+_SIMULATED_POINTS = 640  # which leaves 512 to train on
+
+
+@dataclass(frozen=True)
+class Study:
+    """Experiments to train on, and others on which each network's law is integrated.
+
+    With none held out, the law is judged on the training experiments, and the results say so.
+    """
+
+    training: Sequence[Experiment]
+    held_out: Sequence[Experiment] = ()
+    library: Library = PAPER_LIBRARY
+
+    def __post_init__(self) -> None:
+        require_trainable(self.training)
+        require_trainable(self.judges)
+
+    @classmethod
+    def split(cls, experiments: Sequence[Experiment], library: Library = PAPER_LIBRARY) -> Self:
+        """Hold out every fourth experiment by size of strain, but neither of the extremes."""
+        require_trainable(experiments)
+        held_out = sorted(experiments, key=lambda e: np.ptp(e.strain))[2:-1:_HELD_OUT]
+        return cls([e for e in experiments if e not in held_out], held_out, library)
+
+    @property
+    def judges(self) -> Sequence[Experiment]:
+        """The experiments on which laws are integrated."""
+        return self.held_out or self.training
+
+    def workload(self, schedule: Schedule) -> Workload:
+        """The arrays to train on, with every fifth sample kept back even from the smoothing."""
+        seen, unseen = zip(*map(_keep_back, self.training), strict=True)
+        sizes = tuple(time.size for time, _ in unseen)
+        problem = prepare(seen, self.library, schedule)
+        return Workload(problem, schedule, samples_at(seen, unseen), sizes)
+
+    def digest(self) -> list[str]:
+        """A hash of each experiment's numbers, in the precision of training."""
+        return [
+            f"{role} {e.control} {e.start} "
+            + hashlib.sha256(np.array([e.elapsed, e.strain, e.stress], np.float32)).hexdigest()
+            for role, experiments in (("training", self.training), ("held-out", self.held_out))
+            for e in experiments
+        ]
+
+
+def rebuilt(experiment: Experiment, rows: np.ndarray | slice, control: Control) -> Experiment:
+    """Those rows of the experiment, under that control, with the same start and period."""
+    signals = (x[rows] for x in (experiment.time, experiment.strain, experiment.stress))
+    known = {"name": experiment.name, "start": experiment.start, "period": experiment.period}
+    return Experiment(*signals, control=control, **known)
+
+
+def _keep_back(experiment: Experiment) -> tuple[Experiment, tuple[np.ndarray, np.ndarray]]:
+    size = experiment.time.size
+    unseen = np.arange(_UNSEEN // 2, size - 1, _UNSEEN)  # never an end, so the span is kept
+    if size - unseen.size < MIN_POINTS or not experiment.stress[unseen].any():
+        raise InputError(
+            f"Experiment {experiment.name!r} has too few points with a stress to keep a fifth of"
+            f" them back. A sweep needs at least {MIN_POINTS * _UNSEEN // (_UNSEEN - 1)}."
+        )
+    seen = rebuilt(experiment, np.delete(np.arange(size), unseen), experiment.control)
+    unseen = np.sort(np.random.default_rng(0).permutation(unseen)[:_MOST_UNSEEN])
+    return seen, (experiment.elapsed[unseen], experiment.stress[unseen])
+
+
+def table_1_study(noise: float = 0.01) -> Study:
+    """The paper's design, simulated from its Table 1: one small and one large cycle at 1 rad/s.
+
+    `noise` is on the training stress. Six cycles at the paper's other frequencies, without noise,
+    are held out.
+    """
+
+    def cycles(settings: Sequence[tuple[float, float]], noise: float) -> list[Experiment]:
+        return [
+            simulated_experiment(
+                CARBOPOL,
+                protocols.oscillation(amplitude, omega, points=_SIMULATED_POINTS),
+                noise=noise,
+                seed=seed,
+                name=f"simulated strain {amplitude:g} at {omega:g} rad/s",
+            )
+            for seed, (amplitude, omega) in enumerate(settings)
+        ]
+
+    return Study(cycles(_TRAINING_CYCLES, noise), cycles(_HELD_OUT_CYCLES, 0.0))
