@@ -6,6 +6,7 @@ times the paper's schedule on those experiments, from a sample of its steps.
 """
 
 import dataclasses
+import itertools
 import operator
 import sys
 import time
@@ -50,7 +51,7 @@ class Model:
         self.points.inputs.requires_grad_()
         self.measured = torch.tensor(problem.samples.stress)
         sizes = [self.points.inputs.shape[1], *[width] * depth, 1]
-        layers = [torch.nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
+        layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
         for layer in layers:
             torch.nn.init.xavier_uniform_(layer.weight)
             torch.nn.init.zeros_(layer.bias)

@@ -27,13 +27,16 @@ class Features(NamedTuple):
 
 
 def stress_and_rate(
-    stress: Callable[[Array], Scalar],
-    inputs: Float[Array, " input"],
-    input_rates: Float[Array, " input"],
-) -> tuple[Scalar, Scalar]:
-    """The stress and its total derivative in time, along the imposed strain."""
-    value, slopes = jax.value_and_grad(stress)(inputs)
-    return value, jnp.sum(slopes * input_rates)
+    network: Callable[[Array], Float[Array, " row"]], points: Points
+) -> tuple[Float[Array, " row"], Float[Array, " row"]]:
+    """The network's stress, and its total derivative in time along the imposed strain."""
+
+    def total(inputs: Float[Array, "input row"]) -> tuple[Scalar, Array]:
+        stress = network(inputs.T)
+        return stress.sum(), stress  # rows are independent, so this has each one's gradient
+
+    slopes, stress = jax.grad(total, has_aux=True)(points.inputs.T)
+    return stress, jnp.sum(slopes * points.input_rates.T, axis=0)
 
 
 def features(points: Points, stress: Array, stress_rate: Array) -> Features:

@@ -78,7 +78,7 @@ def fit(
 
     Args:
         library: Its exponents and thresholds are held in the middle of their ranges.
-        network: Any Flax module from a vector to one number. By default, 4 layers of 50 units.
+        network: Any Flax module from each row to one number. By default, 4 layers of 50 units.
         optimiser: Any optax optimiser. By default, Adam at the tuning's learning rate.
         progress: Called with a line of text before each round.
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree, Scalar
 
+from ..errors import InputError
 from ..law import Law
 from . import lbfgs
 from .features import Features, features, regression, residual, stress_and_rate
@@ -58,7 +59,7 @@ class ADO:
     """The paper's method, with everything that is static about it.
 
     Args:
-        network: Any Flax module from a vector of inputs to one number.
+        network: Any Flax module from each row of inputs to one number.
         optimiser: Any optax optimiser. By default, Adam at the tuning's learning rate.
     """
 
@@ -77,7 +78,7 @@ class ADO:
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> State:
         """A fresh network and an empty law."""
-        variables = self.network.init(key, problem.samples.points.inputs[0])
+        variables = self.network.init(key, problem.samples.points.inputs)
         empty = jnp.zeros(problem.allowed.shape, jnp.float32)
         path = jnp.zeros((self.schedule.thresholds, empty.size), jnp.float32)
         optimiser = self._optimiser(DEFAULT_TUNING).init(variables)
@@ -116,7 +117,7 @@ class ADO:
         )
 
         def loss(unknowns: tuple[PyTree, Array]) -> Scalar:
-            parts = self._losses(problem, unknowns[0], coefficients + units * unknowns[1])
+            parts = self.losses(problem, unknowns[0], coefficients + units * unknowns[1])
             return parts[0] + _single(tuning).residual_weight * parts[1]
 
         if self.schedule.lbfgs_steps:
@@ -140,20 +141,25 @@ class ADO:
 
     def stress(self, variables: PyTree, points: Points) -> Float[Array, " row"]:
         """The network's stress, in units of `points.stress_scale`."""
-        return jax.vmap(partial(self._apply, variables), in_axes=1)(points.inputs.T)
+        return self._apply(variables, points.inputs)
 
     def stress_and_rate(self, variables: PyTree, points: Points) -> tuple[Array, Array]:
         """The same with its derivative in time."""
-        at_point = partial(stress_and_rate, partial(self._apply, variables))
-        return jax.vmap(at_point, in_axes=1)(points.inputs.T, points.input_rates.T)
+        return stress_and_rate(partial(self._apply, variables), points)
 
-    def _apply(self, variables: PyTree, inputs: Float[Array, " input"]) -> Scalar:
-        return jnp.reshape(self.network.apply(variables, inputs), ())  # pyright: ignore
+    def _apply(self, variables: PyTree, inputs: Float[Array, "row input"]) -> Float[Array, " row"]:
+        stress: Any = self.network.apply(variables, inputs)
+        if stress.size != len(inputs):
+            raise InputError(
+                f"The network turns inputs of shape {inputs.shape} into {stress.shape}. Make it"
+                " return one number for each row."
+            )
+        return stress.ravel()
 
     def _optimiser(self, tuning: Tuning) -> optax.GradientTransformation:
         return self.optimiser or optax.adam(tuning.learning_rate)
 
-    def _losses(self, problem: Problem, variables: PyTree, coefficients: Array) -> Array:
+    def losses(self, problem: Problem, variables: PyTree, coefficients: Array) -> Array:
         """The misfit to the data and the residual of the law."""
         points, measured = problem.samples
         stress, stress_rate = self.stress_and_rate(variables, problem.law_points)
@@ -170,7 +176,7 @@ class ADO:
         weight = tuning.residual_weight * state.coefficients.any()  # at first there is no law
 
         def loss(variables: PyTree) -> tuple[Scalar, Array]:
-            parts = self._losses(problem, variables, state.coefficients)
+            parts = self.losses(problem, variables, state.coefficients)
             return parts[0] + weight * parts[1], parts
 
         def step(carry: tuple, _: None) -> tuple[tuple, Array]:

@@ -31,9 +31,9 @@ class Weights(NamedTuple):
 
 
 class Network(nn.Module):
-    """`depth` tanh layers of `width` units with Xavier's weights, from one point to its stress.
+    """`depth` tanh layers of `width` units with Xavier's weights, from each point to its stress.
 
-    Any Flax module that maps a vector to one number can take its place.
+    Any Flax module that maps each row to one number, regardless of the others, will do.
     """
 
     depth: int = 4
@@ -52,12 +52,12 @@ class Network(nn.Module):
         return self.width * (inputs + (self.depth - 1) * self.width + self.depth + 1) + 1
 
     @nn.compact
-    def __call__(self, inputs: Float[Array, " input"]) -> Scalar:
-        weights = self.param("weights", xavier, inputs.size, self.depth, self.width, self.width)
-        units = inputs
-        # With the kernel on the left, `vmap` lays points along the last axis, which is faster.
+    def __call__(self, inputs: Float[Array, "row input"]) -> Float[Array, " row"]:
+        shape = inputs.shape[1], self.depth, self.width, self.width
+        weights = self.param("weights", xavier, *shape)
+        units = inputs.T  # with the rows along the last axis, any width fills the vector registers
         for kernel, bias in weights.layers():
-            units = jnp.tanh(kernel @ units + bias)
+            units = jnp.tanh(kernel @ units + bias[:, None])
         return weights.readout @ units + weights.offset
 
 

@@ -15,6 +15,7 @@ from .schedule import PAPER, Schedule
 
 MAX_EXPERIMENTS = 512
 _IDENTICAL = 0.999  # cosine between two columns; a measured sine is not quite pure
+_ROUNDING = 1e-6
 _TARGET = Term("stress_rate")
 
 
@@ -142,6 +143,9 @@ def _points_of(experiment: Experiment, time: np.ndarray, label: np.ndarray, shar
     curve, duration = experiment.smooth_strain, experiment.elapsed[-1]
     strain, rate, accel = (curve(time, order) for order in range(3))
     grid, zero = _spread(experiment, PAPER.collocation), np.zeros_like(time)
+    top_rate = np.abs(curve(grid, 1)).max()
+    if np.abs(accel).max() * duration < _ROUNDING * top_rate:
+        accel = zero  # scaled to unit norm, rounding error would pass for a signal
     # Each input is a pair of a value and its derivative in time.
     clock = (zero, zero)
     if experiment.start != "cycle":
@@ -151,7 +155,6 @@ def _points_of(experiment: Experiment, time: np.ndarray, label: np.ndarray, shar
         cos, sin = np.cos(omega * time), np.sin(omega * time)
         phase = [(cos, -omega * sin), (sin, omega * cos)]
     else:  # the rate is to any strain what the cosine is to a sine
-        top_rate = np.abs(curve(grid, 1)).max()
         phase = [(rate / top_rate, accel / top_rate), (zero, zero)]
     middle = (experiment.strain.max() + experiment.strain.min()) / 2
     amplitude = np.ptp(experiment.strain) / 2

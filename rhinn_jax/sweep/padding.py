@@ -11,7 +11,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PyTree, Scalar
+from jaxtyping import Array, Float, PyTree
 
 from ..ado.loop import ADO
 from ..ado.network import Weights, xavier
@@ -30,12 +30,12 @@ class PaddedNetwork(nn.Module):
     used_width: Any
 
     @nn.compact
-    def __call__(self, inputs: Float[Array, " input"]) -> Scalar:
-        shape = inputs.size, self.depth, self.width, self.used_width
+    def __call__(self, inputs: Float[Array, "row input"]) -> Float[Array, " row"]:
+        shape = inputs.shape[1], self.depth, self.width, self.used_width
         weights = self.param("weights", xavier, *shape)
-        units = inputs
+        units = inputs.T
         for index, (kernel, bias) in enumerate(weights.layers()):
-            output = jnp.tanh(kernel @ units + bias)
+            output = jnp.tanh(kernel @ units + bias[:, None])
             units = jnp.where(index < self.used_depth, output, units) if index else output
         return weights.readout @ units + weights.offset
 
