@@ -60,7 +60,8 @@ RHEOCOMPASS_WORDS = {
     "de": "Ergebnis:|Abschnitt und Datenpunkte:|Abschnittsdaten:|Punkt Nr.|Zeit|Scherdeformation|"
     "Schubspannung|Kreisfrequenz|Speichermodul|Wellenform",
     "fr": "Résultat:|Intervalle et points de données:|Interval données:|Point No.|Temps|"
-    "Déformation de Cisaillement|Contrainte de Cisaillement|Fréquence|Module de Stockage|Sinusoïdes",
+    "Déformation de Cisaillement|Contrainte de Cisaillement|Fréquence|Module de Stockage|"
+    "Sinusoïdes",
 }
 
 
@@ -147,9 +148,11 @@ def trios_workbook():
 
 
 def rspace():
-    rows = [
-        ["Action Name", "Time (action)(s)", "Shear stress(Pa)", "Shear strain(%)", "Frequency(Hz)", "Shear modulus (elastic component)(Pa)", "Torque(N m)", "Angular displacement(rad)"]
-    ]
+    header = (
+        "Action Name;Time (action)(s);Shear stress(Pa);Shear strain(%);Frequency(Hz);"
+        "Shear modulus (elastic component)(Pa);Torque(N m);Angular displacement(rad)"
+    )
+    rows = [header.split(";")]
     for t, x, y in rows_of(*startup(0.5)):
         rows.append(["Shear", t, y, 100 * x, "", "", y / STRESS_CONSTANT, x / STRAIN_CONSTANT])
     for t, x, y in rows_of(*cycle(2.0, 129, cycles=2)):

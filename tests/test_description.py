@@ -28,6 +28,15 @@ def test_protocol_and_amplitude(strain, stress, control, protocol, amplitude):
     assert found.omega == (pytest.approx(1, rel=1e-6) if protocol == "oscillation" else None)
 
 
+def test_a_gap_is_named_but_logarithmic_times_are_not():
+    kept = (TIME < 2) | (TIME > 4)
+    assert (
+        "nothing is recorded from 1.99" in describe(Experiment(TIME[kept], SINE[kept])).suspect[0]
+    )
+    time = np.geomspace(1e-3, 1e3, 25)
+    assert describe(Experiment(time, time)).suspect == ()
+
+
 def test_noise_is_relative_to_the_signal():
     found = describe(Experiment(TIME, SINE, 30 * (COSINE + 0.05 * COSINE.std() * NOISE)))
     assert found.stress_noise == pytest.approx(0.05, rel=0.15)

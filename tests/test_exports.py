@@ -30,6 +30,7 @@ FILES = {
     "rheocompass commas": (as_text(made.rheocompass("de"), ",", ","), LAOS),
     "rheocompass unmarked": (as_text(made.rheocompass(marked=False)), LAOS),
     "rheocompass xlsx": (as_workbook({"Table": made.rheocompass()}), LAOS),
+    "rheocompass padded": (as_text(made.rheocompass()).replace(b",", b" , "), LAOS),
     "rheoplus de": (as_text(made.rheoplus(), "\t", ",", "cp1252"), RHEOPLUS),
     "trios txt": (as_text(made.trios(), "\t"), TRIOS),
     "trios csv": (as_text(made.trios(), ",", ".", "cp1252"), TRIOS),
@@ -40,6 +41,7 @@ FILES = {
         {"Shear": startup(0.5), "Oscillation": cycle(2.0, 129, 2)},
     ),
     "rheowin": (as_text(made.rheowin(), ";", ",", "cp1252"), RHEOWIN),
+    "rheowin commas": (as_text(made.rheowin()), RHEOWIN),
     "rheowin xlsx": (as_workbook({"Data": made.rheowin(SYMBOLS)}), RHEOWIN),
 }
 
@@ -79,6 +81,12 @@ def test_a_waveform_that_was_cut_short_is_not_stretched_to_a_cycle(reading):
     experiments, notes = reading(as_text(made.rheocompass()[:-32]))
     assert_holds(experiments, dict(list(LAOS.items())[:2]))
     assert "point 2" in notes[0] and "not a whole cycle" in notes[0]
+
+
+def test_a_short_interval_takes_the_decimal_mark_of_the_others(reading):
+    rows = made.rheocompass("de")
+    short = [["Abschnitt und Datenpunkte:", 3, 1], *rows[3:6], ["", 1, 1.125, 12.345, 123.456]]
+    assert_holds(reading(as_text(rows + short, "\t", ",")).experiments, LAOS)
 
 
 def test_a_missing_frequency_is_asked_for_and_then_used(reading):

@@ -1,6 +1,7 @@
 """Plain tables: as people save them, as they get them wrong, and in memory."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -66,11 +67,10 @@ VARIANTS = {
     "1.234,5": with_thousands(".,"),
     "1 234,5": with_thousands("\u202f,"),
     "1’234.5": with_thousands("’."),
-    "workbook": as_workbook({"Notes": [], "Data": [["Title"], [], *TIDY]}),
+    "workbook": as_workbook({"Data": [["Title"], [], *TIDY]}),
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*skipped 'Notes'")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_tidy_table_reads_the_same_however_it_is_saved(variant, read_bytes):
     first, second = read_bytes(VARIANTS[variant])
@@ -86,6 +86,8 @@ def test_a_tidy_table_reads_the_same_however_it_is_saved(variant, read_bytes):
         ("t in ms,γ in %,τ in kPa", (1000, 100, 1e-3)),
         ("Zeit / min,Deformation / 1,Schubspannung / MPa", (1 / 60, 1, 1e-6)),
         ("Temps [s],Déformation [-],Contrainte [mPa]", (1, 1, 1e3)),
+        ("Time t [s],% strain,Shear stress τ [Pa]", (1, 100, 1)),
+        ("time.s,γ(t) [1],Measured stress (Pa)", (1, 1, 1)),
         ("time_ms,strain_pct,stress_kpa", (1000, 100, 1e-3)),
         ("TimeSec,Strain%,ShearStress_Pa", (1, 100, 1)),
         ("Time,Strain,Stress\n[s],[%],[dyn/cm²]", (1, 100, 10)),
@@ -115,9 +117,26 @@ def test_per_cent_is_never_guessed(header, read_bytes):
     assert_is(*read_bytes(content, units={"strain": "%"}), [TIME, STRAIN / 100, STRESS])
 
 
+def test_a_first_row_of_ones_is_not_taken_for_units(read_bytes):
+    (found,) = read_bytes(b"time_s,strain,stress_pa\n-1,1.,.1\n" + as_text(PLAIN[1:]))
+    assert (found.time[0], found.strain[0], found.stress[0]) == (-1, 1, 0.1)
+
+
 def test_per_cent_signs_in_the_cells_are_a_unit(read_bytes):
     rows = [[t, f"{100 * x}%", y] for t, x, y in PLAIN[1:]]
     assert_is(*read_bytes(as_text([PLAIN[0], *rows])), SIGNALS)
+
+
+def test_cells_that_a_workbook_may_show_as_per_cent_are_asked_about(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Time (s)", "Strain (%)", "Stress (Pa)"], *PLAIN[1:]]:
+        book["Sheet"].append(row)
+    for cell in book["Sheet"]["B"]:
+        cell.number_format = "0.00%"
+    book.save(path := tmp_path / "shown.xlsx")
+    with pytest.raises(InputError, match=r"formatted as %.*--unit strain=1"):
+        read(path)
+    assert_is(*read(path, units={"strain": "1"}), SIGNALS)
 
 
 def test_a_unit_in_the_file_outranks_the_option_and_says_so(read_bytes):
@@ -203,6 +222,7 @@ MISTAKES = {
     r"'startup', it has too few points \(5\)": as_text(TIDY[:71]),
     "strain is constant": as_text([PLAIN[0], *rows_of(TIME, 0.3, STRESS)]),
     "stress is all zero": as_text([PLAIN[0], *rows_of(TIME, STRAIN, 0)]),
+    "could both be the time": as_text([["time_s", *PLAIN[0]], *rows_of(2 * TIME, *SIGNALS)]),
     "it is empty": b"",
     "no table of numbers": as_text([HEADER]),
     "no header": as_text(PLAIN[1:]),
@@ -286,6 +306,7 @@ def test_any_name_survives_a_tidy_table(name, tmp_path):
     [
         SIGNALS,
         np.column_stack(SIGNALS),
+        [pd.DataFrame(PLAIN[1:], columns=PLAIN[0])],
         {"time": TIME, "strain": STRAIN, "stress": list(STRESS)},
         pd.DataFrame(ROWS[:65], columns=HEADER),
         pd.DataFrame({"Strain (%)": 100 * STRAIN, "stress": STRESS}, pd.Index(TIME, name="time")),

@@ -21,6 +21,7 @@ _INTERVALS = 400  # on which the rate is looked at
 _MOSTLY = 0.8
 _NOISY = 0.1
 _FEW_PER_CYCLE = 16
+_GAP = 20  # times the steps on either side
 _SPIKE = 5  # times the range of nearly all other samples
 
 
@@ -116,6 +117,9 @@ def _stepped_rate(time: np.ndarray, strain: np.ndarray) -> float | None:
 
 
 def _faults(experiment: Experiment) -> Iterator[str]:
+    steps = np.diff(experiment.time)
+    for gap in 1 + np.flatnonzero(steps[1:-1] > _GAP * np.maximum(steps[:-2], steps[2:]))[:1]:
+        yield f"nothing is recorded from {experiment.time[gap]:g} to {experiment.time[gap + 1]:g} s"
     for name, signal in _signals(experiment).items():
         if not signal.any():
             yield f"the {name} is all zero"
@@ -141,7 +145,7 @@ def _faults_of_the_pair(experiment: Experiment, protocol: Kind) -> Iterator[str]
 
 def _spike(signal: np.ndarray) -> int | None:
     """A lone sample that is far from both its neighbours, on the same side of each."""
-    rise = np.diff(signal)
+    rise = np.diff(signal, append=signal[-2])  # a file that was cut short ends in a wrong number
     height = np.minimum(np.abs(rise[:-1]), np.abs(rise[1:])) * (rise[:-1] * rise[1:] < 0)
     top = int(height.argmax()) + 1
     return top if height[top - 1] > _SPIKE * np.ptp(np.delete(signal, top)) > 0 else None

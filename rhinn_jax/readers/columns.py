@@ -1,6 +1,7 @@
 """From a header and the cells under it to recognised columns with units."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..files import FORMULA_MARKS
-from .hints import USUAL_UNITS, Hints
+from .hints import Hints
 from .numbers import Numbers
 from .table import Column, Context, Table
 from .units import is_unit, to_si
@@ -22,6 +23,7 @@ _PREFERRED = {
     "angle": ("strain", "rate"),
     "speed": ("strain", "rate", "angle"),
 }
+_SIGNS_OF_AN_EXPORT = ("point", "action", "segment", "step_time")
 _TIDY_UNITS = {"strain": "1", "rate": "1/s"}
 SI_UNITS = {"time": "s", "stress": "Pa"} | _TIDY_UNITS
 
@@ -59,7 +61,7 @@ def _named(position: int, text: str, unit_below: str | None, hints: Hints) -> Me
 
 def labels(cells: Sequence[str]) -> Numbers:
     """A column of text, in which an empty cell continues the one above."""
-    names = {cell: _unescaped(cell.strip()) for cell in set(cells)}
+    names = {cell: _unescaped(unicodedata.normalize("NFC", cell.strip())) for cell in set(cells)}
     text = np.array([names[cell] for cell in cells], dtype=object)
     return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {}, False)
 
@@ -77,26 +79,38 @@ def assemble(
 ) -> Table:
     """A table, each of whose units comes from the file, else the user, else the tidy format."""
     tidy = _is_tidy(header, list(contents))
+    if not tidy and any(heading.meaning.quantity in _SIGNS_OF_AN_EXPORT for heading in contents):
+        context = replace(context, exported=True)
     columns, notes = [], []
-    for (position, text, (quantity, unit, rank), waveform), numbers in contents.items():
-        stated = "%" if numbers.per_cent else unit
-        given = hints.units.get(quantity.removeprefix("step_"))
-        implied = None
-        if not (stated or "").strip("[]() "):
-            if tidy and text.strip().lower() in _TIDY_UNITS:
-                implied = _TIDY_UNITS.get(quantity)
-            elif stated is not None and context.blank_is_fraction:
-                implied = "1"
-        factors = [to_si(quantity, unit and str(unit)) for unit in (stated, given, implied)]
-        factor = next(filter(None, factors), None)
-        column = Column(position + 1, text, quantity, rank, stated, factor, waveform, *numbers[:2])
-        if given and factor != factors[1] and quantity in USUAL_UNITS:
-            notes.append(f"{column} states its unit, {stated}, so {given} was not applied to it.")
+    for heading, (values, faults, per_cent) in contents.items():
+        position, text, (quantity, _, rank), waveform = heading
+        stated = "%" if per_cent else _stated_unit(heading, context)
+        given = to_si(quantity, unit := hints.units.get(quantity.removeprefix("step_")))
+        implied = _implied_unit(heading, tidy, context)
+        factor = to_si(quantity, stated) or given or to_si(quantity, implied)
+        column = Column(
+            position + 1, text, quantity, rank, stated, factor, waveform, values, faults
+        )
+        if given and factor != given:
+            notes.append(f"{column} states its unit, {stated}, so {unit} was not applied to it.")
         columns.append(column)
-    table = Table(context, tuple(header), tuple(columns), lines, tidy, tuple(notes))
-    if not tidy and table.all("point", "action", "segment", "step_time"):
-        return replace(table, context=replace(context, exported=True))
-    return table
+    return Table(context, tuple(header), tuple(columns), lines, tidy, tuple(notes))
+
+
+def _stated_unit(heading: Heading, context: Context) -> str | None:
+    unit = heading.meaning.unit
+    if context.per_cent_format and not context.exported and to_si("strain", unit) == 0.01:
+        return "%, or a fraction in cells formatted as %"
+    return unit
+
+
+def _implied_unit(heading: Heading, tidy: bool, context: Context) -> str | None:
+    unit = heading.meaning.unit
+    if unit and unit.strip("[]() "):
+        return None
+    if tidy:
+        return _TIDY_UNITS.get(heading.text.lower())
+    return "1" if unit is not None and context.blank_is_fraction else None
 
 
 def _is_tidy(header: Sequence[str], headings: list[Heading]) -> bool:

@@ -50,7 +50,7 @@ class Hints:
             _require_among("--column", quantity, (*USUAL_UNITS, "experiment"))
         for quantity, unit in self.units.items():
             _require_among("--unit", quantity, tuple(USUAL_UNITS))
-            if to_si(quantity, str(unit)) is None:
+            if to_si(quantity, unit) is None:
                 _require_among(f"--unit {quantity}", unit, USUAL_UNITS[quantity])
         for fact, choices in (("control", ("strain", "stress")), ("decimal", ("point", "comma"))):
             if getattr(self, fact) is not None:

@@ -10,7 +10,7 @@ from ..data import MIN_POINTS
 from ..errors import InputError
 from .columns import Heading, assemble, labels, recognise
 from .hints import Hints
-from .numbers import count_numbers, looks_numeric, parse_columns
+from .numbers import count_numbers, decimal_mark, looks_numeric, parse
 from .sheets import Row, Sheet
 from .table import Context, NoTimeSeries, Table
 from .units import is_unit
@@ -25,14 +25,16 @@ def tables_in(sheet: Sheet, hints: Hints) -> list[Table]:
     """Every table of the sheet. A few stray numbers in the text above one are no table."""
     blocks = list(_blocks(sheet, hints))
     any_known = any(block.known and block.rows for block in blocks)
-    preamble, tables = Preamble(sheet.name), []
+    preamble = Preamble(Context(parent=sheet.name, per_cent_format=sheet.per_cent_format))
+    contexts = {}
     for block in blocks:
         context = preamble.context([cells for _, cells in block.above])
-        if block.rows and (block.known or not any_known or len(block.rows) >= MIN_POINTS):
-            tables.append(block.table(context))
-        elif block.known and context.exported and block.below:
-            tables.append(Table(context, tuple(block.header), (), np.array([], int)))
-    return tables
+        filled = block.rows and (block.known or not any_known or len(block.rows) >= MIN_POINTS)
+        if filled or (block.known and context.exported and block.below):
+            contexts[block] = context
+    columns = (cells for block in contexts for cells in block.numeric_columns())
+    mark = decimal_mark(columns, hints.decimal)
+    return [block.table(context, mark) for block, context in contexts.items()]
 
 
 class _Block:
@@ -90,14 +92,20 @@ class _Block:
         self.rows.append(self.pick(cells + [""] * (width - len(cells))))
         self.lines.append(line)
 
-    def table(self, context: Context) -> Table:
-        lines = np.array(self.lines)
-        cells = {h: list(map(itemgetter(i), self.rows)) for i, h in enumerate(self.headings)}
-        self.rows.clear()
-        numeric = [h for h in cells if h.meaning.quantity not in LABELS]
-        numbers = parse_columns([cells[h] for h in numeric], lines, self.hints.decimal)
-        parsed = dict(zip(numeric, numbers, strict=True))
-        contents = {h: parsed.get(h) or labels(cells[h]) for h in cells}
+    def cells(self, heading: Heading) -> list[str]:
+        return list(map(itemgetter(self.headings.index(heading)), self.rows))
+
+    def numeric_columns(self) -> Iterator[list[str]]:
+        return (self.cells(h) for h in self.headings if h.meaning.quantity not in LABELS)
+
+    def table(self, context: Context, mark: str | None) -> Table:
+        lines = np.array(self.lines, dtype=int)
+        contents = {
+            h: labels(self.cells(h))
+            if h.meaning.quantity in LABELS
+            else parse(self.cells(h), lines, mark)
+            for h in (self.headings if self.rows else ())
+        }
         table = assemble(context, self.header, contents, lines, self.hints)
         if not self.dropped:
             return table
@@ -114,7 +122,8 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
     width = probe = -1  # if the last row was data: its size, and where it had a number
     examined = 0
     for line, cells in sheet.rows:
-        if block and len(cells) == width and looks_numeric(cells[probe]) and cells[0][-1:] != ":":
+        alike = len(cells) == width and looks_numeric(cells[probe])
+        if block and alike and (":" not in cells[0] or block.numbers_in(cells)):
             block.rows.append(block.pick(cells))  # nearly every row takes this short way
             block.lines.append(line)
             continue
@@ -148,7 +157,7 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
 
 
 def _is_remark(cell: str) -> bool:
-    return cell[-1:] == ":" or cell[:1] == "#"
+    return cell.rstrip().endswith(":") or cell.lstrip().startswith("#")
 
 
 def _is_stray(block: _Block, cells: list[str]) -> bool:
@@ -170,7 +179,8 @@ def _as_header(cells: list[str], spaced: bool, hints: Hints) -> list[str] | None
 def _headings(cells: list[str], spaced: bool) -> list[str]:
     if spaced or (len(cells) == 1 and cells[0].startswith("#")):
         return group_words(" ".join(cells))[:_MOST_COLUMNS]
-    return [cell.strip() for cell in cells]
+    # A % at the start of a line opens a comment, and is no unit.
+    return [cells[0].lstrip("% ").strip(), *(cell.strip() for cell in cells[1:])]
 
 
 def _unknown_block(cells: list[str], text: list[Row], spaced: bool, hints: Hints) -> _Block | None:

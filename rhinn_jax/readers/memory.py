@@ -9,10 +9,11 @@ import numpy as np
 from ..errors import InputError
 from .columns import SI_UNITS, assemble, labels, recognise
 from .hints import Hints
-from .numbers import Numbers, parse_columns
+from .numbers import Numbers, decimal_mark, parse
 from .table import Context, Table
 from .vocabulary import LABELS
 
+_RAGGED = "its columns differ in length. Give one value a sample in each."
 _ARRAY_COLUMNS = ("time", "strain", "stress")
 
 
@@ -20,7 +21,7 @@ def table_of(source: Any, hints: Hints) -> Table:
     """Columns called plainly `time`, `strain`, `rate` or `stress` are in SI units."""
     named = _named_columns(source, hints)
     if len({column.shape for _, column in named}) != 1 or named[0][1].ndim != 1:
-        raise InputError("its columns differ in length. Give one value a sample in each.")
+        raise InputError(_RAGGED)
     if not named[0][1].size:
         raise InputError("it is empty. Give at least one record of stress and strain.")
     header = [name for name, _ in named]
@@ -33,23 +34,29 @@ def table_of(source: Any, hints: Hints) -> Table:
         elif column.dtype.kind in "fiu":
             contents[heading] = Numbers(np.where(np.isinf(column), np.nan, column), {}, False)
         else:
-            (contents[heading],) = parse_columns([_as_text(column)], lines, hints.decimal)
+            cells = _as_text(column)
+            contents[heading] = parse(cells, lines, decimal_mark([cells], hints.decimal))
     units = {name: unit for name, unit in SI_UNITS.items() if name in header} | dict(hints.units)
     return assemble(Context(), header, contents, lines, replace(hints, units=units))
+
+
+def has_named_columns(source: object) -> bool:
+    return isinstance(source, Mapping) or hasattr(source, "columns")
 
 
 def _named_columns(source: Any, hints: Hints) -> list[tuple[str, np.ndarray]]:
     if hasattr(source, "reset_index") and any(source.index.names):
         source = source.reset_index(allow_duplicates=True)
-    if isinstance(source, Mapping) or hasattr(source, "columns"):
+    if has_named_columns(source):
         return [(_heading(name), np.asarray(column)) for name, column in source.items()]
-    if isinstance(source, tuple):
-        columns = list(map(np.asarray, source))
-    elif (array := np.asarray(source)).dtype.names:
-        return [(name, array[name]) for name in array.dtype.names]
-    else:
-        columns = list(array.T) if array.ndim == 2 else []
-    if hints.columns:
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return [(name, source[name]) for name in source.dtype.names]
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        raise InputError(_RAGGED) from None
+    columns = [] if array.ndim != 2 else list(min(array, array.T, key=len))
+    if hints.columns and columns:
         return [("", column) for column in columns]
     if len(columns) not in (2, 3):
         raise InputError(

@@ -16,6 +16,8 @@ looks_numeric = re.compile(
 _JOINT = "\0"  # a column is edited as one string, which is many times faster than cell by cell
 _MISSING = re.compile(r"[-–—*?.#]*|n\.?/?a\.?|#[a-z/0]+[!?]?|null|none|missing|invalide?|ungültig")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\xa0\u202f\u2009](?=\d{3}(?!\d))")
+# Seen from just after a mark: other than three digits follow, or none, four or a lone 0 precede.
+_NOT_THOUSANDS = r"(?!\d{3}(?![\deE]))|(?<!\d.)|(?<=\d{4}.)|(?<=0.)(?<!\d0.)"
 _SIGNS = str.maketrans("−–", "--", "%")
 _MARKS = {"point": ".", "comma": ","}
 
@@ -30,31 +32,23 @@ def count_numbers(cells: Iterable[str]) -> int:
     return sum(1 for cell in cells if looks_numeric(cell))
 
 
-def parse_columns(
-    columns: Sequence[Sequence[str]], lines: np.ndarray, decimal: str | None
-) -> list[Numbers]:
-    """Read the columns of one table, which settle each other's decimal mark."""
-    texts = [_JOINT.join(cells) for cells in columns]
-    if decimal or not any("," in text for text in texts):
-        marks = [{_MARKS[decimal or "point"]}] * len(texts)
-    else:
-        marks = [{mark for mark in ".," if _must_be_decimal(mark, text)} for text in texts]
-    shared = set().union(*marks)
-    return [
-        _parse(cells, text, lines, _decimal_mark(own or shared, cells, lines))
-        for cells, text, own in zip(columns, texts, marks, strict=True)
-    ]
+def decimal_mark(columns: Iterable[Sequence[str]], given: str | None) -> str | None:
+    """The one decimal mark that the columns of a sheet show, or `None` if that is in doubt."""
+    if given:
+        return _MARKS[given]
+    marks = set().union(*(_marks_in(_JOINT.join(cells)) for cells in columns))
+    return marks.pop() if len(marks) == 1 else None
 
 
-def _must_be_decimal(mark: str, text: str) -> bool:
-    """Whether the mark stands somewhere where it cannot separate thousands."""
-    after, before = r"(?=\d)(?!\d{3}(?![\deE]))", r"(?:(?<!\d.)|(?<=\d{4}.)|(?<=0.)(?<!\d0.))(?=\d)"
-    return bool(re.search(f"[{mark}](?:{after}|{before})", text))
+def _marks_in(text: str) -> set[str]:
+    """The marks that stand somewhere where they cannot separate thousands."""
+    return {mark for mark in ".," if re.search(f"[{mark}](?=\\d)(?:{_NOT_THOUSANDS})", text)}
 
 
-def _decimal_mark(marks: set[str], cells: Sequence[str], lines: np.ndarray) -> str:
-    if len(marks) == 1:
-        return next(iter(marks))
+def _own_mark(cells: Sequence[str], text: str, lines: np.ndarray) -> str:
+    """The decimal mark of a column whose sheet shows none, or both."""
+    if len(marks := _marks_in(text)) == 1:
+        return marks.pop()
     for line, cell in zip(lines, cells, strict=True):
         if "," in cell and looks_numeric(cell):
             raise InputError(
@@ -65,7 +59,10 @@ def _decimal_mark(marks: set[str], cells: Sequence[str], lines: np.ndarray) -> s
     return "."
 
 
-def _parse(cells: Sequence[str], text: str, lines: np.ndarray, mark: str) -> Numbers:
+def parse(cells: Sequence[str], lines: np.ndarray, mark: str | None) -> Numbers:
+    """One column as numbers, given the decimal mark of its sheet."""
+    text = _JOINT.join(cells)
+    mark = mark or _own_mark(cells, text, lines)
     per_cent = "%" in text
     if per_cent or not text.isascii():
         text = text.translate(_SIGNS)
@@ -86,7 +83,7 @@ def _parse(cells: Sequence[str], text: str, lines: np.ndarray, mark: str) -> Num
         values = np.array(numbers, dtype=float)
     values[np.isinf(values)] = np.nan
     if per_cent:  # a bare number among percentages could be either
-        bare = (i for i in np.flatnonzero(np.abs(values) > 0) if "%" not in cells[i])
+        bare = (i for i in np.flatnonzero(np.abs(values) > 0).tolist() if "%" not in cells[i])
         faults |= {int(lines[i]): cells[i] for i in bare}
     return Numbers(values, faults, per_cent)
 

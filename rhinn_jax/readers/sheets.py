@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +20,9 @@ MAX_WORKBOOK_BYTES = 60_000_000
 MAX_UNZIPPED_BYTES = 400_000_000
 MAX_LINES = 3_000_000
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and xls files begin
+_STYLES = "xl/styles.xml"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLED_LINES = 300
 _LONGEST_LINE = 10_000  # characters that are looked at to find the separator
 _MOST_LINES_IN_A_CELL = 5
@@ -31,6 +35,7 @@ class Sheet(NamedTuple):
     name: str  # empty for a text file
     rows: Iterable[Row]
     spaced: bool = False  # only spaces separate the cells, so an empty cell leaves no trace
+    per_cent_format: bool = False
 
 
 def sheets_of(path: Path) -> list[Sheet]:
@@ -70,16 +75,16 @@ def _text(content: bytes) -> Sheet:
 def _separator(sample: list[str]) -> str:
     """The character that cuts the lines into numbers."""
     counts = {}
-    for mark in "\t;|, ":
+    for mark in "\t;,| ":
         rows = (line[:_LONGEST_LINE].split(None if mark == " " else mark) for line in sample)
         numbers = (count_numbers(cell.strip('"\r\n') for cell in row) for row in rows)
         counts[mark] = [count for count in numbers if count > 1]
     most_lines = max(map(len, counts.values()))
     if not most_lines:
         return max("\t;,", key="".join(sample).count)
-    # Commas and spaces also stand inside cells, so any other mark that works comes first.
-    others = (mark for mark in "\t;|" if 2 * len(counts[mark]) >= most_lines)
-    return next(others, None) or max(", ", key=lambda mark: sum(counts[mark]))
+    # Commas and spaces also stand inside cells, so a tab or semicolon that works comes first.
+    others = (mark for mark in "\t;" if 2 * len(counts[mark]) >= most_lines)
+    return next(others, None) or max(",| ", key=lambda mark: sum(counts[mark]))
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -101,18 +106,31 @@ def _workbook(content: bytes) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        per_cent_format = False
         if content.startswith(_ZIP):
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-            size = sum(part.file_size for part in parts)
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            size = sum(part.file_size for part in archive.infolist())
             _require_within(size, MAX_UNZIPPED_BYTES, "bytes when unpacked")
+            per_cent_format = _formats_per_cent(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         grids = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
         return [
-            Sheet(name, _as_text(grid.to_python(skip_empty_area=False)))
+            Sheet(name, _as_text(grid.to_python(skip_empty_area=False)), False, per_cent_format)
             for name, grid in grids.items()
         ]
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as fault:
+    except InputError:
+        raise
+    except (CalamineError, *_ZIP_FAULTS) as fault:
         raise NoTimeSeries(f"it cannot be opened as a workbook ({fault}). {_EXPORT}") from None
+
+
+def _formats_per_cent(archive: zipfile.ZipFile) -> bool:
+    """Whether any cell has a per cent format. calamine gives values, and not how they are shown."""
+    styles = archive.read(_STYLES) if _STYLES in archive.namelist() else b""
+    used = styles.partition(b"<cellXfs")[2].partition(b"</cellXfs")[0]
+    return bool(
+        re.search(rb'numFmtId="(9|10)"', used) or re.search(rb'formatCode="[^"]*0%', styles)
+    )
 
 
 def _as_text(grid: Iterable[Iterable[object]]) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -14,60 +14,71 @@ from .control import imposed_signal
 from .hints import USUAL_UNITS, Hints
 from .steps import Step, time_series
 from .table import Column, NoTimeSeries, Table
-from .timing import best_clock, cycle_period, cycle_times, spread_rounded, stated_period
+from .timing import (
+    best_clock,
+    cycle_period,
+    cycle_times,
+    require_whole_cycles,
+    stated_period,
+    usable_rows,
+)
 
 _CONSTANTS = {"torque": "stress_constant", "angle": "strain_constant", "speed": "strain_constant"}
-_CONTROLS = {"strain": "strain", "rate": "strain", "stress": "stress"}
-_FEW_REPEATS = 0.002  # share of the rows
+_CONTROLS: dict[str, Control] = {"strain": "strain", "rate": "strain", "stress": "stress"}
 _LARGEST, _SHORTEST = 1e30, 1e-30  # in SI units; beyond them a number is a fault or a marker
 _SHOWN_HEADINGS = 12
-
-Note = Callable[[str], None]
+_NO_FREQUENCY = (
+    "it has neither a time nor a frequency. Add --given frequency=HZ or omega=RAD_PER_S."
+)
 
 
 def experiment_of(
-    step: Step, name: str, constant: Callable[[str], float], hints: Hints, note: Note
+    step: Step,
+    name: str,
+    constant: Callable[[str], float],
+    hints: Hints,
+    note: Callable[[str], None],
 ) -> Experiment:
     """Build the experiment. `constant` gives the geometry's, and `note` hears of every repair."""
     table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
     control = hints.control or _stated_control(step.table)
     stated = stated_period(step.table.only(waveform=False), hints)
-    clock, signals = best_clock(table), _signal_columns(table, control, hints)
+    clock, columns = best_clock(table), _signal_columns(table, control, hints)
     if clock is None and stated is None:
-        raise _missing(table, "time", step.cycle_rows > 0)
-    clock = clock and _in_seconds_if_confirmed(clock, signals, stated)
-    _require_numbers(table, [*filter(None, [clock]), *signals.values()])
+        raise NoTimeSeries(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
+    clock = clock and _in_seconds_if_confirmed(clock, columns, stated)
+    _require_numbers(table, [*filter(None, [clock]), *columns.values()])
 
-    values = {
-        signal: c.si * (constant(_CONSTANTS[c.quantity]) if c.quantity in _CONSTANTS else 1)
-        for signal, c in signals.items()
-    }
-    if clock:
-        time, rows = _usable_rows(table, clock.values, list(values.values()), note)
-        time = time * (clock.to_si or 1)
-    else:
-        whole = cycle_times(list(values.values()), stated or 0, step.cycle_rows)
-        time, rows = _usable_rows(table, whole, list(values.values()), note)
-    values = {signal: x[rows] for signal, x in values.items()}
+    signals = [
+        column.si * (constant(_CONSTANTS[column.quantity]) if column.quantity in _CONSTANTS else 1)
+        for column in columns.values()
+    ]
+    is_cycle = bool(step.cycle_rows) or clock is None
+    if is_cycle and not (clock and stated):
+        require_whole_cycles(signals, step.cycle_rows)
+    ticks = clock.values if clock else cycle_times(signals, stated or 0, step.cycle_rows)
+    time, rows = usable_rows(table, ticks, signals, note)
+    time = time * (clock.to_si or 1) if clock else time
+    values = {name: signal[rows] for name, signal in zip(columns, signals, strict=True)}
     _require_plausible(time, list(values.values()))
 
-    is_cycle = bool(step.cycle_rows) or clock is None
-    if "strain" in signals and signals["strain"].quantity in ("rate", "speed"):
-        strain = _integral(time, values["strain"])
-        values["strain"] = strain - strain.mean() * is_cycle
-    elif "strain" in signals:
-        values["strain"] = _refined(time, values["strain"], table.values("rate")[rows])
+    strain, stress = values.get("strain"), values.get("stress")
+    if strain is not None and columns["strain"].quantity in ("rate", "speed"):
+        strain = _integral(time, strain)
+        strain -= strain.mean() * is_cycle
+    elif strain is not None:
+        strain = _refined(time, strain, table.values("rate")[rows])
     start, period = _stated_start(table)
     if is_cycle:
         start, period = "cycle", cycle_period(time, stated) if clock else stated
-        if (time[-1] - time[0]) * time.size / (time.size - 1) < 0.995 * (period or 0):
-            raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
-    strain, stress = values.get("strain"), values.get("stress")
     if control is None and not table.tidy and strain is not None and stress is not None:
         control = imposed_signal(time - time[0], strain, stress, period)
-    return Experiment(
+    experiment = Experiment(
         time, strain, stress, name=name, control=control or "strain", start=start, period=period
     )
+    if start == "cycle" and experiment.oscillation is None:
+        raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
+    return experiment
 
 
 def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict[str, Column]:
@@ -83,16 +94,11 @@ def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict
     return {signal: column for signal, column in found.items() if column}
 
 
-def _missing(table: Table, quantity: str, waveform: bool = False) -> NoTimeSeries:
-    if waveform:
-        return NoTimeSeries(
-            "it has neither a time nor a frequency. Add --given frequency=HZ or --given"
-            " omega=RAD_PER_S."
-        )
+def _missing(table: Table, quantity: str) -> NoTimeSeries:
     if not any(table.headings):
         return NoTimeSeries(
-            f"it has no header, so the {quantity} could be any of its {len(table.headings)}"
-            " columns. Count them from 1 and give their units, as in --column time=1 --column"
+            f"it has no header, so its {len(table.headings)} columns cannot be told apart."
+            " Count them from 1 and give their units, as in --column time=1 --column"
             " strain=2 --column stress=3 --unit time=s --unit strain=1 --unit stress=Pa."
         )
     if table.all(quantity):
@@ -130,52 +136,14 @@ def _require_numbers(table: Table, columns: list[Column]) -> None:
             )
     causes, remedies = [], []
     for column in (column for column in columns if not column.to_si):
-        quantity = column.quantity.removeprefix("step_")
         unit = (column.unit or "").strip("[]() ")
         causes.append(f"{column} has " + (f"the unknown unit {unit!r}" if unit else "no unit"))
-        first, *others = USUAL_UNITS[quantity]
-        remedies.append(f"--unit {quantity}={first}" + f" (or {', '.join(others)})" * bool(others))
+        first, *others = USUAL_UNITS[column.role]
+        remedies.append(
+            f"--unit {column.role}={first}" + f" (or {', '.join(others)})" * bool(others)
+        )
     if causes:
         raise InputError(f"{', and '.join(causes)}. Add {' and '.join(remedies)}.")
-
-
-def _usable_rows(
-    table: Table, time: np.ndarray, signals: list[np.ndarray], note: Note
-) -> tuple[np.ndarray, np.ndarray]:
-    """Increasing times, and the rows that they belong to."""
-
-    def without(rows: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
-        if dropped.any():
-            line = table.lines[rows[dropped][0]]
-            note(f"dropped {dropped.sum()} of {time.size} rows {reason} (first: line {line}).")
-        return rows[~dropped]
-
-    samples = np.array([time, *signals])
-    rows = without(np.arange(time.size), np.isnan(samples).any(axis=0), "with a missing value")
-    steps = np.diff(time[rows])
-    if (back := np.flatnonzero(steps < 0)).size:
-        before, after = rows[back[0] : back[0] + 2]
-        raise InputError(
-            f"time runs backwards at line {table.lines[after]} ({time[before]:g}, then"
-            f" {time[after]:g}). Sort the rows by time, or give each record its own name in a"
-            " column 'experiment'."
-        )
-    repeats = np.r_[False, steps == 0][: rows.size]
-    copies = not np.diff(samples[:, rows])[:, steps == 0].any()
-    if copies or repeats.sum() <= max(1, _FEW_REPEATS * rows.size):
-        rows = without(rows, repeats, "that repeat a time")
-        increasing = time[rows]
-    elif (increasing := spread_rounded(time[rows])) is not None:
-        note(f"{repeats.sum()} times repeat through rounding, and were spread out evenly.")
-    else:
-        raise InputError(
-            f"time repeats at line {table.lines[rows[repeats][0]]} and on {repeats.sum() - 1} more."
-            " Export it with more digits, or give each record its own name in a column"
-            " 'experiment'."
-        )
-    if rows.size < MIN_POINTS:
-        raise InputError(f"it has too few points ({rows.size}). Record at least {MIN_POINTS}.")
-    return increasing, rows
 
 
 def _require_plausible(time: np.ndarray, signals: list[np.ndarray]) -> None:
@@ -199,9 +167,9 @@ def _refined(time: np.ndarray, strain: np.ndarray, rate: np.ndarray) -> np.ndarr
     return strain - gap + np.mean(gap) if np.ptp(gap) <= 1.5 * late.min() else strain
 
 
-def _stated_control(table: Table) -> Any:
+def _stated_control(table: Table) -> Control | None:
     words = {word.lower() for column in table.all("control") for word in set(column.values)} - {""}
-    controls = {_CONTROLS.get(word) for word in words}
+    controls: set[Control | None] = {_CONTROLS.get(word) for word in words}
     if None in controls or len(controls) > 1:
         raise InputError(
             f"its control is {' and '.join(map(repr, sorted(words)[:3]))}. Write either strain or"
@@ -210,7 +178,7 @@ def _stated_control(table: Table) -> Any:
     return next(iter(controls), None)
 
 
-def _stated_start(table: Table) -> tuple[Any, float | None]:
+def _stated_start(table: Table) -> tuple[Start | None, float | None]:
     """The two columns that a tidy table has for waveforms too noisy to speak for themselves."""
     if not table.tidy:
         return None, None

@@ -16,7 +16,7 @@ from ..errors import InputError
 from .geometry import Geometry
 from .hints import Hints
 from .layout import tables_in
-from .memory import table_of
+from .memory import has_named_columns, table_of
 from .sheets import sheets_of
 from .signals import experiment_of
 from .steps import NoWaveforms, steps_of
@@ -97,10 +97,14 @@ def survey(sources: Iterable[Any], hints: Hints) -> Reading:
 
 def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
     for source in sources:
-        if isinstance(source, list) and all(isinstance(s, str | os.PathLike) for s in source):
-            yield from map(Path, source)
+        if isinstance(source, list) and all(map(_is_whole_source, source)):
+            yield from _flattened(source)
         else:
             yield Path(source) if isinstance(source, str | os.PathLike) else source
+
+
+def _is_whole_source(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) or has_named_columns(item)
 
 
 def _files_in(folder: Path) -> list[Path]:

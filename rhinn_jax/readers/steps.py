@@ -171,4 +171,4 @@ def _is_flow_curve(table: Table) -> bool:
         steps[1:] * steps[:-1] > 0,
         rate * rate[np.argmax(np.abs(np.nan_to_num(rate)))] > 0,
     )
-    return all(sign.mean() >= _MOSTLY for sign in signs) and np.mean(steps * rises > 0) > 0.5
+    return all(sign.mean() >= _MOSTLY for sign in signs) and bool(np.mean(steps * rises > 0) > 0.5)

@@ -28,12 +28,27 @@ class Column:
     faults: Mapping[int, str]  # text in place of a number, by line
 
     @property
+    def role(self) -> str:
+        """The quantity, as the options call it."""
+        return self.quantity.removeprefix("step_")
+
+    @property
     def filled(self) -> np.ndarray:
         return ~np.isnan(self.values)
 
     @property
     def si(self) -> np.ndarray:
         return self.values * (self.to_si or np.nan)
+
+    def agrees_with(self, other: Self) -> bool:
+        a, b = (self.si, other.si) if self.to_si and other.to_si else (self.values, other.values)
+        return np.allclose(a, b, rtol=_SAME, atol=0, equal_nan=True)
+
+    def rivalled_by(self, other: Self) -> InputError:
+        return InputError(
+            f"{self} and {other} could both be the {self.role}. Choose one, as in"
+            f" --column {self.role}={self.number}."
+        )
 
     def __str__(self) -> str:
         return f"column {self.number}" + (f" ({self.heading!r})" if self.heading else "")
@@ -48,6 +63,7 @@ class Context:
     exported: bool = False  # written by a rheometer's program, and so a mix of kinds of step
     sweep: bool = False  # declared to be a series of steady states
     blank_is_fraction: bool = False  # the program writes no unit for a pure number
+    per_cent_format: bool = False  # the workbook shows some cells at 100 times their value
     omega: float | None = None
     constants: Mapping[str, float] = field(default_factory=dict)
 
@@ -89,22 +105,14 @@ class Table:
 
     def first_fault(self, column: Column) -> int | None:
         """The first line on which the column has text for a number."""
-        faulty = self.lines[np.isin(self.lines, list(column.faults))] if column.faults else ()
-        return int(faulty[0]) if len(faulty) else None
+        lines = self.lines.tolist() if column.faults else []
+        return next((line for line in lines if line in column.faults), None)
 
     def column(self, *quantities: str) -> Column | None:
         """The column of the first of those quantities that the table has. It must be the only."""
         for first, *others in filter(None, map(self.used, quantities)):
             for other in others:
-                if other.rank == first.rank and not _agree(first, other):
-                    raise InputError(
-                        f"{first} and {other} could both be the {first.quantity}. Choose one, as"
-                        f" in --column {first.quantity}={first.number}."
-                    )
+                if other.rank == first.rank and not first.agrees_with(other):
+                    raise first.rivalled_by(other)
             return next((c for c in (first, *others) if c.to_si and c.rank == first.rank), first)
         return None
-
-
-def _agree(first: Column, other: Column) -> bool:
-    a, b = (first.si, other.si) if first.to_si and other.to_si else (first.values, other.values)
-    return np.allclose(a, b, rtol=_SAME, atol=0, equal_nan=True)

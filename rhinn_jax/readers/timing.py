@@ -1,12 +1,17 @@
 """The time of each row: chosen among columns, freed of rounding, or rebuilt from a frequency."""
 
 import math
+from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 
+from ..data import MIN_POINTS
+from ..errors import InputError
 from .hints import Hints
 from .table import Column, NoTimeSeries, Table
 
+_FEW_REPEATS = 0.002  # share of the rows
 _ROUNDED = 0.01  # how far a frequency of three digits may be from the truth
 
 
@@ -20,10 +25,53 @@ def best_clock(table: Table) -> Column | None:
         # The time within a step is smaller, and so keeps more decimals.
         return not column.to_si, column.rank, backwards, unusable, column.quantity == "time"
 
-    return min(table.used("time", "step_time"), key=flaws, default=None)
+    clocks = table.used("time", "step_time")
+    for first, other in combinations(clocks, 2):
+        if first.heading == other.heading and not first.agrees_with(other):
+            raise first.rivalled_by(other)
+    return min(clocks, key=flaws, default=None)
 
 
-def spread_rounded(time: np.ndarray) -> np.ndarray | None:
+def usable_rows(
+    table: Table, time: np.ndarray, signals: list[np.ndarray], note: Callable[[str], None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Increasing times, and the rows that they belong to."""
+
+    def without(rows: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
+        if dropped.any():
+            line = table.lines[rows[dropped][0]]
+            note(f"dropped {dropped.sum()} of {time.size} rows {reason} (first: line {line}).")
+        return rows[~dropped]
+
+    samples = np.array([time, *signals])
+    rows = without(np.arange(time.size), np.isnan(samples.sum(axis=0)), "with a missing value")
+    steps = np.diff(time[rows])
+    if (back := np.flatnonzero(steps < 0)).size:
+        before, after = rows[back[0] : back[0] + 2]
+        raise InputError(
+            f"time runs backwards at line {table.lines[after]} ({time[before]:g}, then"
+            f" {time[after]:g}). Sort the rows by time, or give each record its own name in a"
+            " column 'experiment' (or the one that --column experiment=NAME names)."
+        )
+    repeats = np.r_[False, steps == 0][: rows.size]
+    copies = not np.diff(samples[:, rows])[:, steps == 0].any()
+    if copies or repeats.sum() <= max(1, _FEW_REPEATS * rows.size):
+        rows = without(rows, repeats, "that repeat a time")
+        increasing = time[rows]
+    elif (increasing := _spread_rounded(time[rows])) is not None:
+        note(f"{repeats.sum()} times repeat through rounding, and were spread out evenly.")
+    else:
+        raise InputError(
+            f"time repeats at line {table.lines[rows[repeats][0]]} and on {repeats.sum() - 1} more."
+            " Export it with more digits, or give each record its own name in a column"
+            " 'experiment'."
+        )
+    if rows.size < MIN_POINTS:
+        raise InputError(f"it has too few points ({rows.size}). Record at least {MIN_POINTS}.")
+    return increasing, rows
+
+
+def _spread_rounded(time: np.ndarray) -> np.ndarray | None:
     """Increasing times that round to these, or `None` if rounding does not explain the repeats."""
     distinct, first, counts = np.unique(time, return_index=True, return_counts=True)
     if distinct.size < 3:
@@ -56,7 +104,7 @@ def stated_period(table: Table, hints: Hints) -> float | None:
     omegas = (
         *(column.si[0] for column in columns),
         float(f"{modulus / first('complex_viscosity'):.4g}"),  # |G*| = ω|η*|
-        table.context.omega or 0,
+        0 if table.context.exported else table.context.omega or 0,
         2 * math.pi * (hints.frequency or 0),
     )
     return next((2 * math.pi / omega for omega in omegas if 0 < omega < math.inf), None)
@@ -65,28 +113,41 @@ def stated_period(table: Table, hints: Hints) -> float | None:
 def cycle_period(time: np.ndarray, stated: float | None) -> float:
     """The period of a waveform with its own time, which has more digits than the frequency."""
     span = float(time[-1] - time[0])
-    spans = (span, span * time.size / (time.size - 1))  # with the closing sample, and without
-    if stated is None:
-        return spans[1 - time.size % 2]
-    return span if math.isclose(span, stated, rel_tol=min(_ROUNDED, 0.5 / time.size)) else stated
+    spans = (span * time.size / (time.size - 1), span)  # without the closing sample, and with it
+    if stated is None or _is_usual_size(time.size):
+        found = spans[time.size % 2]
+    else:
+        found = min(spans, key=lambda span: abs(span - stated))
+    return found if stated is None or math.isclose(found, stated, rel_tol=_ROUNDED) else stated
+
+
+def _is_usual_size(size: int) -> bool:
+    """Instruments sample a cycle 2ⁿ times, and may repeat the first sample at the end."""
+    return (size - size % 2).bit_count() == 1
+
+
+def require_whole_cycles(signals: list[np.ndarray], cycle_rows: int) -> None:
+    """Raise unless the rows cover whole cycles. `cycle_rows` is 0 in a plain table."""
+    size = signals[0].size
+    known = [x[~np.isnan(x)] for x in signals]
+    if min(x.size for x in known) < MIN_POINTS:
+        raise NoTimeSeries(f"it has too few points for a cycle. Record at least {MIN_POINTS}.")
+    closes = all(abs(x[-1] - x[0]) <= 2 * np.abs(np.diff(x)).max() for x in known)
+    swings = any((x < 0).any() and (x > 0).any() for x in known)
+    if size < cycle_rows or not ((closes and swings) or (cycle_rows and _is_usual_size(size))):
+        raise NoTimeSeries(
+            "its rows are not a whole cycle, so its time or frequency cannot be rebuilt. Export"
+            " both."
+        )
 
 
 def cycle_times(signals: list[np.ndarray], period: float, cycle_rows: int) -> np.ndarray:
-    """Even times for rows that cover whole cycles. `cycle_rows` is 0 in a plain table."""
+    """Even times for rows that cover whole cycles."""
     size = signals[0].size
     known = [x[~np.isnan(x)] for x in signals]
-    closes = all(
-        x.size > 2 and abs(x[-1] - x[0]) <= 2 * np.abs(np.diff(x)).max() and np.ptp(x) > 0
-        for x in known
-    )
-    usual = cycle_rows and (size - size % 2).bit_count() == 1  # 256, 257, 512, 513, ...
-    if size < cycle_rows or not (closes or usual):
-        raise NoTimeSeries(
-            "it has no time column, and its rows are not a whole cycle. Export the time as well."
-        )
     cycles = 1 if cycle_rows else 1 + np.abs(np.fft.rfft(known[0])[1:]).argmax()
-    last_is_first = size % 2 if usual else all(_ends_where_it_starts(x) for x in known)
-    return np.arange(size) * cycles * period / (size - last_is_first)
+    closed = size % 2 if _is_usual_size(size) else all(map(_ends_where_it_starts, known))
+    return np.arange(size) * cycles * period / (size - closed)
 
 
 def _ends_where_it_starts(signal: np.ndarray) -> bool:

@@ -97,9 +97,11 @@ def _plain(unit: str) -> str:
 
 def to_si(quantity: str, unit: str | None) -> float | None:
     """The factor from `unit` to SI, or `None` if that is no unit of the quantity."""
-    return None if unit is None else UNITS.get(quantity, {}).get(_plain(unit))
+    return None if unit is None else UNITS.get(quantity, {}).get(_plain(str(unit)))
 
 
 def is_unit(text: str) -> bool:
-    """Whether the text can only be a unit, unlike "1" or "-"."""
-    return text not in ("1", "-", "--") and any(_plain(text) in units for units in UNITS.values())
+    """Whether the text can only be a unit. A bare "1" or "-" could be a value."""
+    spelling = _plain(text)
+    telling = "[" in text or spelling not in ("1", "-", "--")
+    return telling and any(spelling in units for units in UNITS.values())

@@ -23,8 +23,8 @@ _STATEMENT = re.compile(rf"\b(omega|ω|frequency|f)\s*[=:]\s*{_NUMBER} ?(Hz|rad/
 class Preamble:
     """Follows the text of one sheet, since a test's name and constants hold for later tables."""
 
-    def __init__(self, sheet: str) -> None:
-        self._context = Context(parent=sheet)
+    def __init__(self, sheet: Context) -> None:
+        self._context = sheet
         self._result = ""
 
     def context(self, rows: Sequence[Sequence[str]]) -> Context:

@@ -62,6 +62,8 @@ _NAMES = {
     "other": "temperature, temperatur, viscosity, viskosität, viscosité, normal stress, normal"
     " force, axial force, normalkraft, force normale, relaxation modulus, creep compliance, gap",
 }
+_SYMBOLS = {"time": (), "strain": ("gamma",), "rate": ("gammadot",), "stress": ("tau", "sigma")}
+_ADJECTIVES = ("measured", "applied", "imposed", "raw")
 _GREEK = {
     "γ": "gamma",
     "ɣ": "gamma",
@@ -79,7 +81,7 @@ _WAVEFORM = re.compile(
     r"(?:wave ?form|wellenform|sinuso[iï]d|forme d.onde)\w*\s*[)\]]?",
     re.IGNORECASE,
 )
-_BOUNDARY = re.compile(r"(?=[\s_,/(\[{%-])|(?<=[a-z]{3})(?=[A-Z])")
+_BOUNDARY = re.compile(r"(?=[\s_.,/(\[{%-])|(?<=[a-z]{3})(?=[A-Z])")
 _BRACKETED = re.compile(r"[(\[{][^()\[\]]*[)\]}]")
 _CONNECTIVE = re.compile(r"(?:in|en)[\s_]+|[/,]\s*", re.IGNORECASE)
 _LONGEST_HEADING = 120
@@ -110,6 +112,11 @@ def _index() -> dict[str, list[tuple[str, int]]]:
         for rank, names in enumerate(words.split("|"), NAME):
             for name in filter(None, map(key, names.split(","))):
                 index.setdefault(name, []).append((quantity, rank))
+    for quantity, symbols in _SYMBOLS.items():  # "Shear stress τ", "γ(t)", "measured stress"
+        for name in [name for name, found in index.items() if found[0][0] == quantity]:
+            longer = [name + symbol for symbol in (*symbols, "t")] + [w + name for w in _ADJECTIVES]
+            for word in longer:
+                index.setdefault(word, [(quantity, SYMBOL)])
     return index
 
 
@@ -123,10 +130,12 @@ def marks_waveform(text: str) -> bool:
 
 def _splits(heading: str) -> list[tuple[str, str | None]]:
     """Every way to read the heading as a name and a unit, longest name first."""
-    heading = _WAVEFORM.sub(" ", heading[:_LONGEST_HEADING]).strip("# \t\n")
+    heading = unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING])
+    heading = _WAVEFORM.sub(" ", heading).strip("# \t\n")
     cuts = [match.start() for match in _BOUNDARY.finditer(heading) if match.start()]
-    splits = [(heading[:cut], heading[cut:].strip(" _\n")) for cut in reversed(cuts)]
-    return [(name, unit) for name, unit in splits if unit] + [(heading, None)]
+    splits = [(heading[:cut], heading[cut:].strip(" _.\n")) for cut in reversed(cuts)]
+    splits += [(heading[1:], "%")] * heading.startswith("%")
+    return [*((name, unit) for name, unit in splits if unit), (heading, None)]
 
 
 def _unit(rest: str) -> str | None:
@@ -171,7 +180,7 @@ def is_called(heading: str, name: str) -> bool:
 
 def group_words(line: str) -> list[str]:
     """Split a header that has only spaces between its headings, and inside them."""
-    words = re.findall(r"\S+(?:\s+[(\[][^()\[\]]*[)\]])*", line.lstrip("# "))
+    words = re.findall(r"\S+(?:\s+[(\[][^()\[\]]*[)\]])*", line.lstrip("#% "))
     if all(_BRACKETED.fullmatch(word) for word in line.split()):
         return line.split()
     headings = []
