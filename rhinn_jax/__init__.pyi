@@ -1,6 +1,7 @@
 from . import ado as ado
 from . import report as report
 from . import selection as selection
+from . import sweep as sweep
 from .data import Experiment as Experiment
 from .data import History as History
 from .data import describe as describe
@@ -20,9 +21,9 @@ from .law import families as families
 from .law import load_law as load_law
 from .law import save_law as save_law
 from .law import state_families as state_families
-from .readers import ReadingWarning as ReadingWarning
 from .law.export import to_c as to_c
 from .law.export import to_python as to_python
+from .readers import ReadingWarning as ReadingWarning
 from .readers import read as read
 from .rheometer import Harmonics as Harmonics
 from .rheometer import Protocol as Protocol
@@ -37,4 +38,3 @@ from .rheometer import protocols as protocols
 from .rheometer import simulate as simulate
 from .rheometer import simulated_experiment as simulated_experiment
 from .rheometer import steady_cycles as steady_cycles
-from . import sweep as sweep

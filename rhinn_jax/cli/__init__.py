@@ -7,8 +7,8 @@ from .export import export
 from .predict import predict
 from .read import read
 from .running import run
-from .sweep import sweep
 from .simulate import simulate
+from .sweep import sweep
 
 app = typer.Typer(
     help="Turn rheometer waveforms into a closed-form constitutive equation.",

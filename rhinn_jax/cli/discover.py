@@ -50,7 +50,7 @@ def demo(out: Out = Path("rhinn-demo")) -> None:
     """Run the whole job on waveforms simulated from the paper's Carbopol law."""
     from ..discovery.demo import DEMO_LAW, demo_experiments
 
-    say(f"Simulating waveforms with 1% noise from the paper's Table 1:\n{DEMO_LAW}\n")
+    say(f"Simulating waveforms with 1% noise from Table 1 of the paper (C3 > 0):\n{DEMO_LAW}\n")
     _run(demo_experiments(), out)
 
 

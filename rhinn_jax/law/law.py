@@ -187,7 +187,8 @@ class Law(eqx.Module):
             for equation, term, _ in self.entries()
         ]
 
-    def _written(self, notation: Notation, derivative_of: str) -> list[str]:
+    def written(self, notation: Notation, derivative_of: str) -> list[str]:
+        """A line for each equation. `derivative_of` is a `%` pattern for the rate of a state."""
         parameters, lines = self.parameter_values(), []
         for name in ("stress", *self.states):
             side = [(t, c) for equation, t, c in self.entries() if equation == name and c]
@@ -201,11 +202,11 @@ class Law(eqx.Module):
         return lines
 
     def __str__(self) -> str:
-        return "\n".join(self._written(TEXT, "d(%s)/dt"))
+        return "\n".join(self.written(TEXT, "d(%s)/dt"))
 
     def latex(self) -> list[str]:
         """One LaTeX equation for stress and one for each state."""
-        return self._written(LATEX, r"\frac{d\,%s}{dt}")
+        return self.written(LATEX, r"\frac{d\,%s}{dt}")
 
     def to_sympy(self) -> list[Any]:
         """SymPy equations `stress_rate = ...` and `<state>_rate = ...`, in real symbols."""

@@ -64,26 +64,10 @@ class Library:
 # the earlier is kept, so accel stands before strain: a liquid has no reference strain.
 PAPER_LIBRARY = Library(
     [
-        "1",
-        "stress",
-        "rate",
-        "accel",
-        "strain",
-        "abs(rate)",
-        "stress*rate",
-        "stress*accel",
-        "stress*strain",
-        "stress*abs(rate)",
-        "stress**2",
-        "rate**2",
-        "rate*abs(rate)",
-        "rate*accel",
-        "accel*abs(rate)",
-        "accel**2",
-        "stress_rate*strain",
-        "stress_rate*rate",
-        "stress_rate*abs(rate)",
-        "stress_rate*stress",
+        *("1", "stress", "rate", "accel", "strain", "abs(rate)"),
+        *("stress*rate", "stress*accel", "stress*strain", "stress*abs(rate)", "stress**2"),
+        *("rate**2", "rate*abs(rate)", "rate*accel", "accel*abs(rate)", "accel**2"),
+        *("stress_rate*strain", "stress_rate*rate", "stress_rate*abs(rate)", "stress_rate*stress"),
     ]
 )
 

@@ -31,13 +31,15 @@ _HTML = dataclasses.replace(
     TEXT,
     name=lambda name: _SYMBOLS.get(name) or str(escape(name)),
     number=lambda value: str(number(value)),
-    times="\u202f",  # a space at which no line breaks
+    times="\u2009",  # a thin space
     power="%s<sup>%s</sup>",
 )
 
 
 def equations(law: Law) -> list[Markup]:
-    return [Markup(line) for line in law._written(_HTML, "d(%s)/d<var>t</var>")]
+    """One for stress and one for each state. A line may break only before +, − or =."""
+    lines = law.written(_HTML, "d(%s)/d<var>t</var>")
+    return [Markup(re.sub(" (?=[+−=] )", '<span class="gap"> </span>', line)) for line in lines]
 
 
 def term(term: Term, law: Law) -> Markup:

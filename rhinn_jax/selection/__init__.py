@@ -11,6 +11,19 @@ from .result import Candidate, Curves, Estimate, Rival, Selection, Verdict, Wave
 from .verbs import assess, compare, fit, select
 
 __all__ = [
-    *("Candidate", "Check", "Curves", "Cycle", "Estimate", "Features", "Rival", "Scales"),
-    *("Selection", "Verdict", "Waveform", "assess", "compare", "fit", "select"),
+    "Candidate",
+    "Check",
+    "Curves",
+    "Cycle",
+    "Estimate",
+    "Features",
+    "Rival",
+    "Scales",
+    "Selection",
+    "Verdict",
+    "Waveform",
+    "assess",
+    "compare",
+    "fit",
+    "select",
 ]

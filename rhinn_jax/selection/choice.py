@@ -8,11 +8,12 @@ import numpy as np
 
 from ..law import Law
 from .evidence import OBSERVATIONS, Errors
-from .fitting import Fit, Problem
+from .fitting import Fit, Problem, normal_equations
 from .search import Search
 from .validation import MIN_EXPERIMENTS, left_out_errors
 
 _SHORTLIST = 12
+_NOTHING = 0.05  # in χ²
 _WINDOW = 60.0  # in score; validation seldom makes up more
 
 
@@ -65,5 +66,21 @@ def choose(search: Search) -> Choice | None:
         near = [*islice(search.physical(), _SHORTLIST), *search.leaders(2)]
         shortlist = {f.point.form: f for f in near if f.score < best.score + _WINDOW}.values()
     choice = min((Choice(search, search.problem, fit) for fit in shortlist), key=merit)
-    polished = search.problem.fit(choice.fit.point, choice.fit.trajectory, tolerance=1e-6)
-    return replace(choice, fit=polished) if polished and search.is_physical(polished) else choice
+    fit = _without_vestiges(search.problem, choice.fit)
+    polished = search.problem.fit(fit.point, fit.trajectory, tolerance=1e-6)
+    if polished is None or not search.is_physical(polished):
+        return choice
+    return replace(choice, fit=polished._replace(score=min(polished.score, choice.fit.score)))
+
+
+def _without_vestiges(problem: Problem, fit: Fit) -> Fit:
+    """Drop the terms that a family brings along although the data have driven them to nothing."""
+    used = np.flatnonzero(fit.theta[: problem.space.count])
+    linear = problem.linearise(fit.theta, np.diag(fit.theta)[:, used], fit.trajectory)
+    if linear is None:
+        return fit
+    theta = fit.theta.copy()
+    theta[used[np.diag(normal_equations(linear, problem.real)[0]) < _NOTHING]] = 0
+    if np.count_nonzero(theta[used]) in (0, used.size):
+        return fit
+    return problem.fit(problem.space.free_point(theta), fit.trajectory) or fit

@@ -17,10 +17,10 @@ from .space import Point, Space
 # the search, about 2 ln(terms), which a family pays once.
 TERM_PENALTY, PARAMETER_PENALTY, FAMILY_PENALTY = 14.0, 10.0, 3.9
 SIGN_PENALTY = 7.0  # for a term that cancels others instead of dissipating
-OBSERVATIONS = 12  # that one experiment's misfit is worth
+OBSERVATIONS = 16  # that one experiment's misfit is worth
 RESOLUTION = 1e-3  # misfit below this could be the grid's or the smoothed strain's
 _FIRST_MISFIT = 0.02
-_BINS = 16
+_BINS, _BINS_A_SWING = 16, 6
 
 
 class Errors(NamedTuple):
@@ -39,9 +39,10 @@ class Errors(NamedTuple):
         """Split a law's residuals by analysis of variance: within bins of time, and between."""
         rows = []
         for record, nodes in zip(records, stress.T, strict=False):
-            order = np.argsort(record.phase)
-            residual = (record.at_samples(nodes) - record.stress)[order] / record.scale
-            bins = np.array_split(residual, min(_BINS, residual.size // 4))
+            residual = (record.at_samples(nodes) - record.stress)[record.order] / record.scale
+            bins = np.array_split(
+                residual, min(max(_BINS, _BINS_A_SWING * record.swings), residual.size // 4)
+            )
             within = sum(x.var() * x.size for x in bins) / (residual.size - len(bins))
             between = sum(x.mean() ** 2 * x.size for x in bins) / len(bins)
             rows.append((within + 1e-30, between, len(bins), residual.size))
@@ -58,9 +59,16 @@ class Errors(NamedTuple):
 
     def weights(self, records: Sequence[Record]) -> np.ndarray:
         """One over the effective standard deviation of a sample, in 1/Pa."""
-        share = np.array([r.phase.size for r in records]) / OBSERVATIONS
-        variance = np.maximum(self.noise**2 + self.misfit**2 * share, RESOLUTION**2 * share)
+        samples = np.array([r.phase.size for r in records])
+        variance = self.noise**2 + self.misfit**2 * samples / OBSERVATIONS
+        variance = np.maximum(variance, RESOLUTION**2 * samples / OBSERVATIONS)
         return 1 / (np.sqrt(variance) * [r.scale for r in records])
+
+    def expected_chi2(self, records: Sequence[Record]) -> float:
+        """The χ² of a law with just these errors: the number of independent observations."""
+        noise = (self.weights(records) * self.noise * [r.scale for r in records]) ** 2
+        rows = np.array([np.count_nonzero(r.mass) for r in records])
+        return float(np.sum(noise * rows + (1 - noise) * OBSERVATIONS))
 
 
 def penalty(space: Space, point: Point) -> float:

@@ -41,6 +41,7 @@ class Problem:
         padded = [records[min(i, len(records) - 1)] for i in range(size)]
         self.weights = np.zeros(size)
         self.weights[: len(records)] = errors.weights(records)
+        self._expected = errors.expected_chi2(records)
         self.real = np.arange(size) < len(records)
         rows = np.stack([record.least_squares_rows for record in padded], axis=-1) * self.weights
         units = space.template.state_units
@@ -50,6 +51,12 @@ class Problem:
         smooth = np.stack([record.smooth for record in padded], axis=-1)[:, None]
         states = np.zeros_like(smooth) + space.template.initial[:, None]
         self.guess = np.concatenate([smooth, states], axis=1)
+
+    def score(self, chi2: float, point: Point) -> float:
+        """−2 ln likelihood plus the penalty. The size of a misfit is fitted to each law anew."""
+        if self.errors.misfit:
+            chi2 = self._expected * (1 + float(np.log(max(chi2 / self._expected, 1e-9))))
+        return chi2 + penalty(self.space, point)
 
     def linearise(
         self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray | None = None
@@ -88,7 +95,7 @@ class Problem:
             low, high = space.room(point)
             promise = -gradient @ _step(gram, gradient, low, high, 1e-9)
             if (
-                promise < tolerance
+                promise < tolerance * max(1, chi2 / self._expected)
                 or damping > 1e4
                 or (taken > 3 and chi2 - 2 * promise > hopeless)
             ):
@@ -111,7 +118,7 @@ class Problem:
                     break
             else:
                 damping = max(10 * damping, 1e-4)
-        score = chi2 + penalty(space, point)
+        score = self.score(chi2, point)
         return Fit(point, space.theta(point), now.trajectory.copy(), now.offset, chi2, score, gram)
 
 
@@ -133,6 +140,15 @@ def _step(
     scale = np.where(held, 0.0, 1 / np.where(held, 1.0, norm))
     matrix = gram * np.outer(scale, scale) + max(damping, 1e-12) * np.eye(norm.size)
     return -scale * np.linalg.solve(matrix, scale * gradient)
+
+
+def remaining_change(problem: Problem, fit: Fit, used: np.ndarray) -> np.ndarray:
+    """By how much the stress would still move, to first order, if the fit ran to its end."""
+    linear = problem.linearise(fit.theta, problem.space.directions(fit.point), fit.trajectory)
+    if linear is None:
+        return np.full_like(fit.stress, np.inf)
+    step = _step(*normal_equations(linear, used), *problem.space.room(fit.point), 1e-6)
+    return linear.sensitivity[:, 0] @ step
 
 
 def covariance(gram: np.ndarray) -> np.ndarray:

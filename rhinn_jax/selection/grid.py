@@ -96,6 +96,15 @@ class Record:
         return float(np.sqrt(np.mean(self.stress**2))) or float(abs(self.mean))
 
     @cached_property
+    def order(self) -> np.ndarray:
+        """The samples in order along the track."""
+        return np.argsort(self.phase)
+
+    @cached_property
+    def swings(self) -> int:
+        return 1 if self.track.cyclic else swings(self.experiment)
+
+    @cached_property
     def mass(self) -> np.ndarray:
         """The number of samples nearest to each node."""
         size = self.track.times.size

@@ -105,10 +105,10 @@ NORMAL_YY = Kind(
 )
 
 
-def extensions(kinds: Sequence[Kind], most: int) -> list[tuple[Kind, ...]]:
+def extensions(kinds: tuple[Kind, ...], most: int) -> list[tuple[Kind, ...]]:
     """The sets of states to try next, given those that a law has."""
     modes = sum(kind.name.startswith(MODE.name) for kind in kinds)
     options = [(MODE._replace(name=f"mode_{modes + 1}") if modes else MODE,), (STRUCTURE,)]
     if not kinds:
-        options += [(NORMAL_XX, NORMAL_YY)[:most], (BACK_STRESS,)]
-    return [(*kinds, *new) for new in options if new[0] not in kinds and len(kinds) < most]
+        options += [(NORMAL_XX,), (NORMAL_XX, NORMAL_YY), (BACK_STRESS,)]
+    return [(*kinds, *new) for new in options if new[0] not in kinds and len(kinds + new) <= most]

@@ -7,7 +7,8 @@ little at a time, so one Newton step from the last trajectory is usually enough.
 """
 
 from collections.abc import Callable
-from functools import cache, partial, wraps
+from functools import cache, partial, reduce, wraps
+from operator import add
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import equinox as eqx
@@ -99,7 +100,7 @@ def linearise(
     closing = jnp.concatenate([*closing, paths[-1] - mirror * paths[0]], axis=-1)
     no_offset = jnp.zeros_like(closing[:1]).at[..., size].set(1)
     system = jnp.where(drive.cyclic[:, None], jnp.concatenate([closing, no_offset]), fitted)
-    chosen = -_solve(system)
+    chosen = -_solve(jnp.swapaxes(system[..., : size + 1], 1, 2), system[..., size + 1 :])
 
     paths = paths + sum(transfer[..., j, None] * chosen[j] for j in range(size))
     errors = known + sum(unknown[..., j, None] * chosen[j] for j in range(size + 1))
@@ -134,7 +135,7 @@ def _recurrence(
         return law.with_coefficients(theta).sum_by_equation(columns), columns
 
     rates, pullback, columns = jax.vjp(sides, local, has_aux=True)
-    system = []
+    aheads, others = [], []
     for row, name in enumerate(variables):
         (partial_of,) = pullback([jnp.full_like(x, i == row) for i, x in enumerate(rates)])
         own = [j for j, equation in enumerate(template.equations) if equation == name]
@@ -146,19 +147,27 @@ def _recurrence(
         ]
         ahead = [x - partial_of[v] / 2 for x, v in zip(lead, variables, strict=True)]
         behind = [x + partial_of[v] / 2 for x, v in zip(lead, variables, strict=True)]
-        left = jnp.stack([*ahead, *behind, rates[row] - slope[:, row]], axis=-1)
-        system.append(jnp.concatenate([left, pushes], axis=-1))
-    solved = jnp.moveaxis(_solve(jnp.stack(system)), 0, 1)
+        aheads.append(jnp.stack(ahead))
+        known = jnp.stack([*behind, rates[row] - slope[:, row]], axis=-1)
+        others.append(jnp.concatenate([known, pushes], axis=-1))
+    solved = jnp.moveaxis(_solve(jnp.stack(aheads), jnp.stack(others)), 0, 1)
     return jnp.swapaxes(solved[..., : len(variables)], 2, 3), solved[..., len(variables) :]
 
 
-def _solve(augmented: Float[Array, "row *batch column"]) -> Float[Array, "row *batch side"]:
-    """Gauss-Jordan elimination of many tiny systems [A | B], which LAPACK would take in turn."""
-    rows = list(augmented)
-    for i in range(len(rows)):
-        pivot = rows[i][..., 1:] / rows[i][..., :1]
-        rows = [pivot if j == i else r[..., 1:] - r[..., :1] * pivot for j, r in enumerate(rows)]
-    return jnp.stack(rows)
+def _solve(
+    matrix: Float[Array, "row row *batch"], sides: Float[Array, "row *batch side"]
+) -> Float[Array, "row *batch side"]:
+    """Solve many tiny systems together by Gauss-Jordan, where LAPACK would take them in turn."""
+    size = len(matrix)
+    identity = jnp.eye(size).reshape(size, size, *[1] * (matrix.ndim - 2))
+
+    def eliminate(i: Array, table: Array) -> Array:
+        pivot = table[i] / table[i, i]
+        return (table - table[:, i, None] * pivot).at[i].set(pivot)
+
+    table = jnp.concatenate([matrix, identity + jnp.zeros_like(matrix)], axis=1)
+    inverse = jax.lax.fori_loop(0, size, eliminate, table)[:, size:]
+    return reduce(add, (inverse[:, j, ..., None] * sides[j] for j in range(size)))
 
 
 def on_host(function: Callable[P, T]) -> Callable[P, T]:

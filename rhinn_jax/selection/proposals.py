@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..law.families import Family
-from .evidence import penalty
 from .fitting import Fit, Problem
 from .grid import Record, drive_of
 from .space import Form, Point, Space
 from .subsets import best_subsets, regress, unexplained
 
-MAX_TERMS = 9  # in the equation for stress; each state brings more
+_MOST_ADDED, _KEEP = 3, 4
 _PLACES = (0.5, 0.75, 0.9)  # in its range, where a parameter that is not yet in use is tried
 
 
@@ -26,6 +25,8 @@ class Features(NamedTuple):
 class Proposal(NamedTuple):
     point: Point
     expected: float  # the score, were the problem linear
+    guess: np.ndarray  # a trajectory to start from
+    near: bool  # it is one move away, so `expected` can be believed
 
 
 def smoothed_features(records: Sequence[Record]) -> Features:
@@ -47,7 +48,7 @@ def by_regression(space: Space, features: Features) -> Iterator[Point]:
         table = [columns[i] for i in space.offered] + [features.values["stress_rate"]]
         table = np.array([(x * features.weights).ravel() for x in table], float)
         gram = np.nan_to_num(table @ table.T, posinf=0, neginf=0)
-        for subset in best_subsets(gram, MAX_TERMS - 2, keep=1):
+        for subset in best_subsets(gram, space.largest - 2, keep=1):
             terms = [space.offered[i] for i in subset.columns]
             start = theta.copy()
             start[terms] = regress(gram, subset.columns)[:, -1]
@@ -70,7 +71,7 @@ def family_starts(
         yield space.moved(point, np.clip(0, *space.room(point)))
 
 
-def neighbours(problem: Problem, fit: Fit, largest: int) -> Iterator[Proposal]:
+def neighbours(problem: Problem, fit: Fit) -> Iterator[Proposal]:
     """The best laws of each size, by the stress's sensitivity to every term at `fit`."""
     space = problem.space
     active = space.with_parameters(np.flatnonzero(fit.theta))
@@ -78,49 +79,86 @@ def neighbours(problem: Problem, fit: Fit, largest: int) -> Iterator[Proposal]:
     for place in _PLACES if unused.size else _PLACES[:1]:
         rest = fit.point.rest.copy()
         rest[unused] = space.blank(place)[unused]
-        yield from reselected(problem, fit._replace(point=fit.point._replace(rest=rest)), largest)
+        yield from reselected(problem, fit._replace(point=fit.point._replace(rest=rest)))
 
 
-def reselected(problem: Problem, fit: Fit, largest: int) -> Iterator[Proposal]:
-    """Solve the subset problem of the law linearised at `fit`."""
+def reselected(problem: Problem, fit: Fit) -> Iterator[Proposal]:
+    """Solve the subset problem of the law linearised at `fit`, then that of adding to it."""
     space, point = problem.space, fit.point
     theta = space.theta(point)
-    active = np.flatnonzero(theta[: space.count])
-    held = space.anchors(theta)
-    terms = sorted({*space.offered_at(theta), *active.tolist()} - set(held))
+    active, held = np.flatnonzero(theta[: space.count]).tolist(), space.anchors(theta)
+    terms = np.array(sorted({*space.offered_at(theta), *active} - set(held)))
     parameters = [i for i in space.with_parameters(active) if i >= space.count]
-    own = space.directions(point) if point.form.family else np.zeros((theta.size, 0))
-    directions = np.c_[np.eye(theta.size)[:, terms + parameters], own]
+    directions = np.c_[np.eye(theta.size)[:, [*terms, *parameters]], space.directions(point)]
     if (linear := problem.linearise(theta, directions, fit.trajectory)) is None:
         return
     jacobian = linear.jacobian[:, problem.real].reshape(-1, directions.shape[1])
     jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0)
-    residual, count = linear.residual[:, problem.real].ravel(), len(terms)
-    columns, adjustable, family_columns = np.split(
-        jacobian, [count, count + len(parameters)], axis=1
-    )
+    columns, adjustable, own = np.split(jacobian, np.cumsum([len(terms), len(parameters)]), axis=1)
+    residual = linear.residual[:, problem.real].ravel()
 
-    def solve(
-        target: np.ndarray, nuisance: np.ndarray, most: int, seeds: list[list[int]]
-    ) -> Iterator[tuple[list[int], np.ndarray, float]]:
-        table = np.c_[nuisance, columns, target]
-        gram, skip = table.T @ table, nuisance.shape[1]
-        for subset in best_subsets(unexplained(gram, range(skip))[skip:, skip:], most, 3, seeds):
-            values = regress(gram[skip:, skip:], subset.columns)[:, -1]
-            yield [terms[i] for i in subset.columns], values, subset.residual
+    def proposal(start: Point, chi2: float, near: bool) -> Iterator[Proposal]:
+        signs = (start.rest[: space.count] * space.usual_signs)[space.logarithmic[: space.count]]
+        if (signs >= 0).all():
+            yield Proposal(start, problem.score(chi2, start), fit.trajectory, near)
 
-    now = [terms.index(i) for i in active if i not in held]
+    for start, chi2 in _rewritten(space, theta, terms, columns, adjustable, residual):
+        changed = np.count_nonzero((start != 0) != (theta != 0))
+        yield from proposal(space.free_point(start), chi2, changed <= 2)
+    # Terms added with a coefficient of about zero start from a law that is known to run.
+    for chosen, _, chi2 in _subsets(columns, -residual, own, _MOST_ADDED, []):
+        added = terms[list(chosen)]
+        rest = point.rest.copy()
+        slight = np.linalg.norm(residual) / (10 * np.linalg.norm(columns[:, chosen], axis=0))
+        rest[added] = space.logarithmic[added] * space.usual_signs[added] * slight
+        free = {*point.form.free, *(set(space.with_parameters(added)) - set(parameters))}
+        grown = Point(Form(point.form.family, tuple(sorted(free))), point.logs, rest)
+        yield from proposal(grown, chi2 * (1 - 1e-6), len(chosen) == 1)
+
+
+def _rewritten(
+    space: Space,
+    theta: np.ndarray,
+    terms: np.ndarray,
+    columns: np.ndarray,
+    adjustable: np.ndarray,
+    residual: np.ndarray,
+) -> Iterator[tuple[np.ndarray, float]]:
+    """New values of theta that use other subsets of `terms`, each with the χ² that it promises.
+
+    The equation for stress can be divided by any of its terms in σ̇. Dividing by the largest,
+    which is not always the bare one, keeps the linearisation good.
+    """
+    law = space.template
+    in_stress = np.array([law.equations[i] == "stress" for i in terms])
+    implicit = in_stress & np.array(["stress_rate" in law.terms[i].names for i in terms])
+    effects = columns * theta[terms]
+    bare = -effects[:, in_stress].sum(axis=1)  # the sensitivity to a factor on the bare σ̇
+    sizes = implicit * np.linalg.norm(effects, axis=0)
+    pivot = int(sizes.argmax()) if sizes.max() > 2 * np.linalg.norm(bare) else None
+    target = effects.sum(axis=1) - residual
+    if pivot is not None:
+        target += bare - effects[:, pivot]
+        columns = columns.copy()
+        columns[:, pivot] = bare
+    now = np.flatnonzero(theta[terms]).tolist()
     seeds = [now, *([j for j in now if j != i] for i in now)]
-    for chosen, values, left in solve(
-        columns @ theta[terms] - residual, adjustable, largest, seeds
-    ):
+    for chosen, values, chi2 in _subsets(columns, target, adjustable, space.largest, seeds):
+        new = np.zeros(terms.size)
+        new[list(chosen)] = values
+        if pivot is not None:
+            factor, new[pivot] = max(new[pivot], 0.3), theta[terms[pivot]]
+            new[in_stress] /= factor
         start = theta.copy()
-        start[terms], start[chosen] = 0, values
-        candidate = space.free_point(start)
-        yield Proposal(candidate, left + penalty(space, candidate))
-    if point.form.family:  # keep the family, and add to it
-        for chosen, _, left in solve(-residual, family_columns, 2, []):
-            owned = {i for i in active if not point.rest[i]} | set(parameters)
-            free = {*point.form.free, *space.with_parameters(chosen)} - (owned - {*point.form.free})
-            candidate = point._replace(form=Form(point.form.family, tuple(sorted(free))))
-            yield Proposal(candidate, left + penalty(space, candidate))
+        start[terms] = new
+        yield start, chi2
+
+
+def _subsets(
+    columns: np.ndarray, target: np.ndarray, nuisance: np.ndarray, most: int, seeds: list[list[int]]
+) -> Iterator[tuple[tuple[int, ...], np.ndarray, float]]:
+    """Columns, their coefficients, and the sum of squares left once `nuisance` is fitted too."""
+    table = np.c_[nuisance, columns, target]
+    gram, skip = table.T @ table, nuisance.shape[1]
+    for subset in best_subsets(unexplained(gram, range(skip))[skip:, skip:], most, _KEEP, seeds):
+        yield subset.columns, regress(gram[skip:, skip:], subset.columns)[:, -1], subset.residual

@@ -7,15 +7,14 @@ import numpy as np
 
 from ..law.families import Family
 from .checks import Checks
-from .evidence import Errors, penalty
+from .evidence import Errors
 from .fitting import Fit, Problem
-from .proposals import MAX_TERMS, Proposal, family_starts, neighbours
+from .proposals import Proposal, family_starts, neighbours
 from .space import Form, Point
 
 WINDOW = 30.0  # in score: a law this close to the best is fitted to the end
 _MAX_ROUNDS = 8
-_FITS_A_ROUND = 36
-_TERMS_A_STATE = 3
+_FITS_A_ROUND = 10
 
 
 class Search:
@@ -25,7 +24,6 @@ class Search:
         self.problem, self._fewest_states = problem, fewest_states
         self.checks = Checks(problem)
         self.fits: dict[Form, Fit] = {}
-        self.largest = MAX_TERMS + _TERMS_A_STATE * len(problem.space.template.states)
         self._tried: set[Form] = set()
         self._explored: set[Form] = set()
         self._physical: dict[bytes, bool] = {}
@@ -58,15 +56,15 @@ class Search:
     def attempt(self, point: Point, guess: np.ndarray | None = None, steps: int = 30) -> None:
         """Fit from `point`, giving up early unless it could lead the laws of its size."""
         self._tried.add(point.form)
-        rivals = [
-            f.score
-            for f in self.fits.values()
-            if _size(f) <= point.form.size and self._physical.get(f.theta.tobytes(), True)
-        ]
-        bar = min(rivals, default=np.inf) * 1.1 + WINDOW - penalty(self.problem.space, point)
+        bar = 1.3 * self._chi2_to_beat(point.form.size) + WINDOW
         if point.form.family and not point.form.free:  # each is reported, however poor
             bar = self.fits[point.form].chi2 if point.form in self.fits else np.inf
         self._keep(self.problem.fit(point, guess, hopeless=bar, steps=steps))
+
+    def _chi2_to_beat(self, size: int) -> float:
+        """The least χ² of the physical laws that are no longer than `size`."""
+        fits = sorted((f for f in self.fits.values() if _size(f) <= size), key=lambda f: f.chi2)
+        return next((fit.chi2 for fit in fits if self.is_physical(fit)), np.inf)
 
     def _keep(self, fit: Fit | None) -> None:
         if fit and (fit.point.form not in self.fits or fit.score < self.fits[fit.point.form].score):
@@ -87,59 +85,61 @@ class Search:
 
     def reweigh(self, errors: Errors) -> None:
         """Adopt another error model, and refit the laws that matter under it."""
-        kept = [*self.ranked()[:16], *self.leaders(), *self.families()]
+        kept = [*self.ranked()[:16], *self.leaders(2), *self.families()]
         self.problem = Problem(self.problem.space, self.problem.records, errors)
-        self.fits, self._tried, self._explored = {}, set(), set()
+        self.fits, self._tried = {}, set()
+        self._explored &= {fit.point.form for fit in kept[3:]} - {
+            fit.point.form for fit in kept[:3]
+        }
         for fit in {fit.point.form: fit for fit in kept}.values():
             self.attempt(fit.point, fit.trajectory)
 
-    def _settle_errors(self) -> bool:
-        """Reweigh if the best law's residuals call for it, and say whether they did."""
-        if (best := self.best()) is None:
-            return False
+    def _settle_errors(self) -> None:
+        """Reweigh until the error model is the one that the best law's residuals support."""
         records = self.problem.records
-        errors = Errors.of(records, best.stress)
-        change = np.log(errors.weights(records) / self.problem.errors.weights(records))
-        if np.abs(change).max() < 0.1 and bool(errors.misfit) == bool(self.problem.errors.misfit):
-            return False
-        self.reweigh(errors)
-        return True
+        for _ in range(3):
+            if (best := self.best()) is None:
+                return
+            old, new = self.problem.errors, Errors.of(records, best.stress)
+            # Scores do not depend on the size of a misfit, only on how it weighs the experiments.
+            change = np.log(new.weights(records) / old.weights(records))
+            close = np.ptp(change) < 0.2 and abs(change.mean()) < (0.7 if new.misfit else 0.1)
+            if close and bool(new.misfit) == bool(old.misfit):
+                return
+            self.reweigh(new)
 
-    def explore(self, rounds: int = _MAX_ROUNDS, reweigh: bool = True) -> None:
+    def explore(self) -> None:
         """Fit the neighbours of the leading laws until none of them is new."""
-        for _ in range(rounds):
-            for _ in range(3):
-                if not (reweigh and self._settle_errors()):
-                    break
-            centres = [*islice(self.physical(), 2), *self.ranked()[:1], *self.families()[:1]]
+        for _ in range(_MAX_ROUNDS):
+            self._settle_errors()
+            centres = [*islice(self.physical(), 2), *self.ranked()[:1]]
+            if self.problem.errors.misfit:  # no law is right, and the good ones lie far apart
+                centres += sorted(self.leaders(), key=lambda fit: fit.score)[:4]
+            centres += self.families()[:1]
             fresh = {f.point.form: f for f in centres if f.point.form not in self._explored}
             if not fresh:
                 return
             self._explored |= set(fresh)
-            found = [
-                (p, f) for f in fresh.values() for p in neighbours(self.problem, f, self.largest)
-            ]
-            self.pursue(found)
+            self.pursue(p for fit in fresh.values() for p in neighbours(self.problem, fit))
+        self._settle_errors()
 
-    def pursue(self, found: Iterable[tuple[Proposal, Fit]], most: int = _FITS_A_ROUND) -> None:
-        """Fit the most promising proposals overall, and the most promising of each size."""
-        new: dict[Form, tuple[Proposal, Fit]] = {}
-        for proposal, centre in sorted(found, key=lambda pair: pair[0].expected):
-            states = self.problem.space.felt_states(self.problem.space.theta(proposal.point))
-            if (
-                proposal.point.form not in self._tried
-                and states is not None
-                and states >= self._fewest_states
-            ):
-                new.setdefault(proposal.point.form, (proposal, centre))
-        best = self.best()
-        bar, limit = (best.score + WINDOW, _size(best) + 2) if best else (np.inf, self.largest)
-        chosen = [form for form, (p, _) in new.items() if p.expected < bar][: most * 2 // 3]
-        for size in range(1, limit + 1):
-            chosen += islice((form for form in new if form.size == size), 1)
-        for form in islice(dict.fromkeys(chosen), most):
-            proposal, centre = new[form]
-            self.attempt(proposal.point, centre.trajectory)
+    def pursue(self, proposals: Iterable[Proposal]) -> None:
+        """Fit the most promising proposals: near and far ones, overall and of each size."""
+        space, best = self.problem.space, self.best()
+        new: dict[Form, Proposal] = {}
+        for proposal in sorted(proposals, key=lambda proposal: proposal.expected):
+            form = proposal.point.form
+            fresh = form not in self._tried and form not in new and form.size <= space.largest
+            if fresh and space.felt_states(proposal.point) >= self._fewest_states:
+                new[form] = proposal
+        bar, limit = (best.score + WINDOW, _size(best) + 2) if best else (np.inf, space.largest)
+        chosen: list[Form] = []
+        for near in (True, False):
+            forms = [form for form, proposal in new.items() if proposal.near == near]
+            chosen += [form for form in forms if new[form].expected < bar][:_FITS_A_ROUND]
+            chosen += {form.size: form for form in reversed(forms) if form.size <= limit}.values()
+        for form in dict.fromkeys(chosen):
+            self.attempt(new[form].point, new[form].guess)
 
 
 def _size(fit: Fit) -> int:

@@ -15,6 +15,7 @@ from ..law.law import Recipe
 from ..law.term import SIGNALS
 from .grid import Scales
 
+MAX_SIZE, SIZE_A_STATE = 9, 3  # how many numbers a search may fit
 _LOG_RANGE = 12.0  # a family's parameter stays within this many e-folds of its typical value
 _BOUNDS = {"n": (0.1, 2.5), "share": (0.01, 2.0), "mobility": (1e-4, 1.0)}
 _NUDGE = 1e-7
@@ -63,6 +64,7 @@ class Space:
         offered = [Recipe(signs), *offered]
         self.template = _union([*offered, *reserved], dict(library.ranges))
         self.count = len(self.template.terms)
+        self.largest = MAX_SIZE + SIZE_A_STATE * len(self.template.states)
         self.parameters = sorted(self.template.parameters)
         self._index = {
             key: i
@@ -71,6 +73,9 @@ class Space:
         usual = {i: sign for recipe in offered for i, sign in self.entries(recipe).items()}
         self.offered = sorted(usual)
         self.usual_signs = np.array([usual.get(i, 0) for i in range(self.count)])
+        # The rates in a state's own equation keep their sign, so they are fitted as logarithms.
+        signed = (self.usual_signs != 0) & (np.array(self.template.equations) != "stress")
+        self.logarithmic = np.r_[signed, np.ones(len(self.parameters), bool)]
         self.parity = _parity(self.template)
         per = {None: 1, "stress": scales.stress, "rate": scales.rate}
         per["viscosity"] = scales.stress / scales.rate
@@ -142,13 +147,17 @@ class Space:
         alive = {"stress", *(self.template.equations[i] for i in self.anchors(theta))}
         return [i for i in self.offered if self._involved[i] <= alive]
 
-    def felt_states(self, theta: np.ndarray) -> int | None:
-        """How many states are in use, or `None` if one of them has no effect on the stress."""
-        used, equations = np.flatnonzero(theta[: self.count]).tolist(), self.template.equations
+    def felt_states(self, point: Point) -> int:
+        """How many states the point has, or −1 if one of them has no effect on the stress."""
+        used = {*np.flatnonzero(self.theta(point)).tolist(), *point.form.free}
+        used, equations = [i for i in used if i < self.count], self.template.equations
         felt = {"stress"}
         for _ in self.template.states:
             felt = felt.union(*(self._involved[i] for i in used if equations[i] in felt))
-        return len(felt) - 1 if all(equations[i] in felt for i in used) else None
+        # With nothing but its drive, a state in pascals is strain or work under another name.
+        units = zip(self.template.states, self.template.state_units, strict=True)
+        bare = any(unit == "Pa" and [equations[i] for i in used].count(s) == 1 for s, unit in units)
+        return len(felt) - 1 if not bare and all(equations[i] in felt for i in used) else -1
 
     @cached_property
     def _involved(self) -> list[set[str]]:
@@ -215,9 +224,8 @@ class Space:
         columns = [
             (self.theta(point._replace(logs=point.logs + x)) - theta) / _NUDGE for x in nudges
         ]
-        loose = np.eye(theta.size)
+        loose = np.diag(np.where(self.logarithmic, point.rest, 1.0))
         values = point.rest[self.count :]
-        loose[self.count :, self.count :] *= values
         loose[: self.count, self.count :] = point.rest[: self.count, None] * self._leverage * values
         return np.column_stack([*columns, loose[:, free]])
 
@@ -230,24 +238,22 @@ class Space:
             else [-_LOG_RANGE - x, _LOG_RANGE - x]
             for name, x in zip(names, point.logs, strict=True)
         ]
-        limits += [
-            np.log(self.bounds[i - self.count] / point.rest[i])
-            if i >= self.count
-            else [-np.inf, np.inf]
-            for i in point.form.free
-        ]
+        for i in point.form.free:
+            if i >= self.count:
+                limits.append(np.log(self.bounds[i - self.count] / point.rest[i]))
+            else:
+                limits.append(np.array([-1, 1]) * (_LOG_RANGE if self.logarithmic[i] else np.inf))
         low, high = np.array(limits).T
         return low, high
 
     def moved(self, point: Point, step: np.ndarray) -> Point:
         change = np.zeros_like(point.rest)
         change[list(point.form.free)] = step[point.logs.size :]
-        coefficients, values = np.split(point.rest, [self.count])
-        new = values * np.exp(change[self.count :])
-        coefficients = (coefficients + change[: self.count]) * np.exp(
-            self._leverage @ (new - values)
+        rest = np.where(
+            self.logarithmic, point.rest * np.exp(change * self.logarithmic), point.rest + change
         )
-        return Point(point.form, point.logs + step[: point.logs.size], np.r_[coefficients, new])
+        rest[: self.count] *= np.exp(self._leverage @ (rest - point.rest)[self.count :])
+        return Point(point.form, point.logs + step[: point.logs.size], rest)
 
 
 def _union(recipes: Sequence[Recipe], ranges: Mapping[str, Parameter]) -> Law:

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from ..law import Library
 from ..law.state_families import WITH_STATES
 from .choice import Choice, choose, merit
-from .evidence import TERM_PENALTY
-from .fitting import Fit, Problem
+from .evidence import TERM_PENALTY, Errors
+from .fitting import Problem
 from .kinds import MAX_STATES, Kind, extensions
 from .midpoint import on_host
 from .proposals import Proposal, reselected
@@ -52,8 +52,18 @@ def add_states(
 
 
 def _leaves_structure(choice: Choice) -> bool:
-    suspect = choice.errors.misfit > 0 or len(choice.fit.point.form.free) >= _PATCHWORK
-    return suspect and len(choice.search.problem.records) >= MIN_EXPERIMENTS
+    """Whether no short law, physical or not, brings the residual down to noise."""
+    records, closest = choice.problem.records, choice.search.ranked()[0]
+    misfit = choice.errors.misfit and Errors.of(records, closest.stress).misfit
+    patchwork = (
+        min(
+            len(fit.point.form.free)
+            for fit in (choice.fit, *choice.search.families()[:1])
+            if fit.chi2 < choice.fit.chi2 + TERM_PENALTY
+        )
+        >= _PATCHWORK
+    )
+    return len(records) >= MIN_EXPERIMENTS and bool(misfit or patchwork)
 
 
 def _beats(challenger: Choice, holder: Choice) -> bool:
@@ -68,20 +78,21 @@ def _search(base: Choice, library: Library, kinds: Sequence[Kind]) -> Choice | N
     """The best law that has more states than `base`, drawn from `kinds`."""
     old = base.search.problem
     names, had = {kind.name for kind in kinds}, set(base.law.states)
-    families = [f for f in WITH_STATES if had < set(f.example.states or ()) <= names]
+    families = [f for f in WITH_STATES if set(f.example.states or ()) == names]
     offered = [kind.recipe() for kind in kinds]
     reserved = [*old.space.reserved, *(family.example for family in families)]
     space = Space(library, old.space.scales, offered, reserved)
     search = Search(Problem(space, old.records, old.errors), fewest_states=len(had) + 1)
     search.add_families(families, spread=4)
     search.pursue(_couplings(search, base, [kind for kind in kinds if kind.name not in had]))
-    search.explore()
+    # A kind that is known only as its classical model is explored only if that model is a match.
+    seeded = all(any(kind.seeds(space.scales)) for kind in kinds)
+    if seeded or (search.fits and search.ranked()[0].score < base.fit.score):
+        search.explore()
     return choose(search)
 
 
-def _couplings(
-    search: Search, base: Choice, kinds: Sequence[Kind]
-) -> Iterator[tuple[Proposal, Fit]]:
+def _couplings(search: Search, base: Choice, kinds: Sequence[Kind]) -> Iterator[Proposal]:
     """Let a state run unfelt beside a good law, and see which of its terms the stress wants."""
     problem, space = search.problem, search.problem.space
     simple = [fit for fit in base.search.leaders() if 2 <= fit.point.form.size <= 4]
@@ -91,4 +102,4 @@ def _couplings(
             for seed in kind.seeds(space.scales):
                 point = space.point_of(recipe, kind.recipe(seed))
                 if centre := problem.fit(point, steps=0):
-                    yield from ((p, centre) for p in reselected(problem, centre, search.largest))
+                    yield from reselected(problem, centre)

@@ -47,7 +47,8 @@ def best_subsets(
         joining = [seed for seed in dict.fromkeys(seeds) if len(seed) == size and seed not in grown]
         beam = [*grown, *joining]
         left = np.concatenate([left, *(unexplained(unit, sorted(seed))[None] for seed in joining)])
-        for place in np.argsort(left[:, -1, -1], kind="stable")[:keep]:
+        order = np.argsort(left[:, -1, -1], kind="stable").tolist()
+        for place in order[:keep] + [i for i in order[keep:] if beam[i] in seeds][:2]:
             yield Subset(tuple(sorted(beam[place])), float(left[place, -1, -1] * norm[-1] ** 2))
 
 

@@ -124,7 +124,7 @@ def _weighed(chosen: Choice, others: Sequence[Choice], single: Choice) -> Select
 
 @on_host
 def fit(model: Law | Family, experiments: Sequence[Experiment]) -> Candidate:
-    """Fit a family from several starts, or a law's coefficients and parameters from their values."""
+    """Fit a family from several starts, or a law's own numbers from their present values."""
     if isinstance(model, Family):
         search = _new_search(experiments, Library([], **dict(RICH_LIBRARY.ranges)), [model.example])
         search.add_families([model], spread=8)

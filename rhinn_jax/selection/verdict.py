@@ -19,7 +19,7 @@ _ONE_FREQUENCY = 1.5  # ratio of fastest to slowest
 
 
 def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
-    """The physical laws, from the chosen one's search and from others, that score nearly as well."""
+    """The physical laws, from any of the searches, that score nearly as well as the chosen."""
     search = chosen.search
     bar = chosen.fit.score + (_PLAUSIBLE_WITH_MISFIT if chosen.errors.misfit else _PLAUSIBLE)
     near = filter(search.is_physical, takewhile(lambda fit: fit.score < bar, search.ranked()))
