@@ -29,7 +29,7 @@ def measure(label: str, content: bytes) -> None:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"{label}: {wall:.2f} s ({cpu:.2f} s of CPU), {after.ru_maxrss / 1024:.0f} MB")
+    print(f"{label}: {wall:.2f} s ({cpu:.2f} s of CPU)")
 
 
 if __name__ == "__main__":

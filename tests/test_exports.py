@@ -83,6 +83,23 @@ def test_a_waveform_that_was_cut_short_is_not_stretched_to_a_cycle(reading):
     assert "point 2" in notes[0] and "not a whole cycle" in notes[0]
 
 
+def test_a_waveform_time_that_is_not_marked_as_one_still_counts(reading):
+    header = [
+        ["Point No.", "Period Time", "Shear Strain", "Shear Stress"],
+        ["", "", "Waveform", "Waveform"],
+        ["", "[s]", "[1]", "[Pa]"],
+    ]
+    expected = {"point 1": cycle(0.1, 129, 2), "point 2": cycle(2.0, 129, 2)}
+    rows = [
+        ["" if row[0] else number, *row]
+        for number, signals in enumerate(expected.values(), 1)
+        for row in made.rows_of(*signals)
+    ]
+    experiments, _ = reading(as_text(header + rows))
+    assert_holds(experiments, expected)
+    assert_allclose([e.period for e in experiments], np.pi, rtol=1e-8)
+
+
 def test_a_short_interval_takes_the_decimal_mark_of_the_others(reading):
     rows = made.rheocompass("de")
     short = [["Abschnitt und Datenpunkte:", 3, 1], *rows[3:6], ["", 1, 1.125, 12.345, 123.456]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data import Control, noise_level
+from ..data import Experiment, noise_level
 from ..data.cycles import Oscillation, fit_oscillation
 
 _HELD = 0.01  # relative variation of a stress that the instrument holds
@@ -11,22 +11,26 @@ _VISIBLE = 0.002  # distortion that rounding to three digits cannot cause
 _CLEARLY = 3
 
 
-def imposed_signal(
-    time: np.ndarray, strain: np.ndarray, stress: np.ndarray, period: float | None
-) -> Control:
-    """The stress if it is held or is a pure sine while the strain is not; else the strain."""
+def stress_was_imposed(experiment: Experiment) -> bool:
+    """Whether the stress is held, or is a pure sine, while the strain is not.
+
+    The experiment is one that was built on the assumption of strain control.
+    """
+    time, strain, stress = experiment.elapsed, experiment.strain, experiment.stress
     if np.ptp(strain) == 0:
-        return "strain"
-    if not stress.any() or _is_creep(time, strain, stress):
-        return "stress"
+        return False
+    if not stress.any():
+        return True
     if not stress.min() < 0 < stress.max():
-        return "strain"
-    wave = fit_oscillation(time, stress, period)
+        return _is_creep(time, strain, stress)
+    if experiment.oscillation and _distortion(time, strain, experiment.oscillation) < _VISIBLE:
+        return False
+    wave = fit_oscillation(time, stress, experiment.period)
     own = _distortion(time, stress, wave)
     if own > _PURE or wave.period > 1.1 * time[-1]:
-        return "strain"
+        return _is_creep(time, strain, stress)
     response = _distortion(time, strain, fit_oscillation(time, strain, wave.period))
-    return "stress" if response > max(_CLEARLY * own, _VISIBLE) else "strain"
+    return response > max(_CLEARLY * own, _VISIBLE)
 
 
 def _is_creep(time: np.ndarray, strain: np.ndarray, stress: np.ndarray) -> bool:

@@ -17,6 +17,7 @@ from .units import is_unit
 from .vendors import Preamble
 from .vocabulary import LABELS, NAME, Meaning, group_words, is_called, marks_waveform, meaning
 
+_SAMPLED_ROWS = 5000  # for the decimal mark
 _MOST_COLUMNS = 2000
 _MOST_CELLS_OF_TEXT = 100_000  # with no numbers between; text is slow to examine
 
@@ -32,7 +33,7 @@ def tables_in(sheet: Sheet, hints: Hints) -> list[Table]:
         filled = block.rows and (block.known or not any_known or len(block.rows) >= MIN_POINTS)
         if filled or (block.known and context.exported and block.below):
             contexts[block] = context
-    columns = (cells for block in contexts for cells in block.numeric_columns())
+    columns = (cells for block in contexts for cells in block.numeric_samples())
     mark = decimal_mark(columns, hints.decimal)
     return [block.table(context, mark) for block, context in contexts.items()]
 
@@ -92,11 +93,12 @@ class _Block:
         self.rows.append(self.pick(cells + [""] * (width - len(cells))))
         self.lines.append(line)
 
-    def cells(self, heading: Heading) -> list[str]:
-        return list(map(itemgetter(self.headings.index(heading)), self.rows))
+    def cells(self, heading: Heading, stride: int = 1) -> list[str]:
+        return list(map(itemgetter(self.headings.index(heading)), self.rows[::stride]))
 
-    def numeric_columns(self) -> Iterator[list[str]]:
-        return (self.cells(h) for h in self.headings if h.meaning.quantity not in LABELS)
+    def numeric_samples(self) -> Iterator[list[str]]:
+        stride = 1 + len(self.rows) // _SAMPLED_ROWS
+        return (self.cells(h, stride) for h in self.headings if h.meaning.quantity not in LABELS)
 
     def table(self, context: Context, mark: str | None) -> Table:
         lines = np.array(self.lines, dtype=int)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import get_args
+from functools import partial
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from ..data import MIN_POINTS, Control, Experiment, Start
 from ..data.cycles import fit_oscillation
 from ..errors import InputError
-from .control import imposed_signal
+from .control import stress_was_imposed
 from .hints import USUAL_UNITS, Hints
 from .steps import Step, time_series
 from .table import Column, NoTimeSeries, Table
@@ -31,54 +32,65 @@ _NO_FREQUENCY = (
     "it has neither a time nor a frequency. Add --given frequency=HZ or omega=RAD_PER_S."
 )
 
+Constant = Callable[[str], float]
+Note = Callable[[str], None]
+
+
+class _Samples(NamedTuple):
+    time: np.ndarray
+    signals: dict[str, np.ndarray]  # strain, stress or both
+    period: float | None  # if they are whole cycles
+
 
 def experiment_of(
-    step: Step,
-    name: str,
-    constant: Callable[[str], float],
-    hints: Hints,
-    note: Callable[[str], None],
+    step: Step, name: str, constant: Constant, hints: Hints, note: Note
 ) -> Experiment:
     """Build the experiment. `constant` gives the geometry's, and `note` hears of every repair."""
-    table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
     control = hints.control or _stated_control(step.table)
+    table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
+    columns = _signal_columns(table, control, hints)
     stated = stated_period(step.table.only(waveform=False), hints)
-    clock, columns = best_clock(table), _signal_columns(table, control, hints)
-    if clock is None and stated is None:
-        raise NoTimeSeries(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
-    clock = clock and _in_seconds_if_confirmed(clock, columns, stated)
-    _require_numbers(table, [*filter(None, [clock]), *columns.values()])
+    time, signals, period = _samples(Step(table, step.cycle_rows), columns, stated, constant, note)
+    start, period = ("cycle", period) if period else _stated_start(table)
+    strain, stress = signals.get("strain"), signals.get("stress")
+    build = partial(Experiment, time, strain, stress, name=name, start=start, period=period)
+    experiment = build(control=control or "strain")
+    if not (control or table.tidy) and len(signals) == 2 and stress_was_imposed(experiment):
+        experiment = build(control="stress")
+    if start == "cycle" and experiment.oscillation is None:
+        raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
+    return experiment
 
-    signals = [
+
+def _samples(
+    step: Step, columns: dict[str, Column], period: float | None, constant: Constant, note: Note
+) -> _Samples:
+    """The usable rows in SI units. `period` is the one that the file or the user states."""
+    table, clock = step.table, best_clock(step.table)
+    if clock is None and period is None:
+        raise NoTimeSeries(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
+    clock = clock and _in_seconds_if_confirmed(clock, columns, period)
+    _require_numbers(table, [*filter(None, [clock]), *columns.values()])
+    raw = [
         column.si * (constant(_CONSTANTS[column.quantity]) if column.quantity in _CONSTANTS else 1)
         for column in columns.values()
     ]
     is_cycle = bool(step.cycle_rows) or clock is None
-    if is_cycle and not (clock and stated):
-        require_whole_cycles(signals, step.cycle_rows)
-    ticks = clock.values if clock else cycle_times(signals, stated or 0, step.cycle_rows)
-    time, rows = usable_rows(table, ticks, signals, note)
+    if is_cycle and not (clock and period):
+        require_whole_cycles(raw, step.cycle_rows)
+    ticks = clock.values if clock else cycle_times(raw, period or 0)
+    time, rows = usable_rows(table, ticks, raw, note)
     time = time * (clock.to_si or 1) if clock else time
-    values = {name: signal[rows] for name, signal in zip(columns, signals, strict=True)}
-    _require_plausible(time, list(values.values()))
-
-    strain, stress = values.get("strain"), values.get("stress")
-    if strain is not None and columns["strain"].quantity in ("rate", "speed"):
-        strain = _integral(time, strain)
-        strain -= strain.mean() * is_cycle
-    elif strain is not None:
-        strain = _refined(time, strain, table.values("rate")[rows])
-    start, period = _stated_start(table)
-    if is_cycle:
-        start, period = "cycle", cycle_period(time, stated) if clock else stated
-    if control is None and not table.tidy and strain is not None and stress is not None:
-        control = imposed_signal(time - time[0], strain, stress, period)
-    experiment = Experiment(
-        time, strain, stress, name=name, control=control or "strain", start=start, period=period
-    )
-    if start == "cycle" and experiment.oscillation is None:
-        raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
-    return experiment
+    signals = {name: signal[rows] for name, signal in zip(columns, raw, strict=True)}
+    _require_plausible(time, list(signals.values()))
+    if "strain" in columns and columns["strain"].quantity in ("rate", "speed"):
+        strain = _integral(time, signals["strain"])
+        signals["strain"] = strain - strain.mean() * is_cycle
+    elif "strain" in columns:
+        signals["strain"] = _refined(time, signals["strain"], table.values("rate")[rows])
+    if is_cycle and clock:
+        period = cycle_period(time, raw[0][rows], period)
+    return _Samples(time, signals, period if is_cycle else None)
 
 
 def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict[str, Column]:

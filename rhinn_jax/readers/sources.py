@@ -23,6 +23,7 @@ from .steps import NoWaveforms, steps_of
 from .table import NoTimeSeries, Table
 from .vocabulary import NAMED_BY_USER
 
+MAX_STEPS = 10_000
 _SHOWN_NAMES = 6
 _NO_TABLE = "it holds no table of numbers. It needs columns of time, stress, and strain or rate."
 _HOW_TO_EXPORT = (
@@ -45,6 +46,15 @@ class _Found(NamedTuple):
     parents: tuple[str, str]  # its test or sheet, and its file
 
 
+class _Part(NamedTuple):
+    """What one file or table gave."""
+
+    label: str
+    found: list[_Found]
+    notes: list[str]
+    named: set[str]  # the quantities for which it has the column that the user named
+
+
 def read(*sources: Any, **hints: Any) -> list[Experiment]:
     """The experiments in files, folders, pandas tables, mappings of columns or arrays.
 
@@ -62,37 +72,55 @@ def read(*sources: Any, **hints: Any) -> list[Experiment]:
 
 def survey(sources: Iterable[Any], hints: Hints) -> Reading:
     """Like `read`, but the notes are returned."""
-    found: list[_Found] = []
-    notes: list[str] = []
-    unmatched = dict(hints.columns)
-    sources = list(_flattened(sources))
-    if not sources:
+    parts = [
+        part
+        for source in _flattened(sources)
+        for part in (_folder(source, hints) if _is_folder(source) else [_part(source, hints)])
+    ]
+    if not parts:
         raise InputError("There is nothing to read. Give at least one file.")
-    for source in sources:
-        is_folder = isinstance(source, Path) and source.is_dir()
-        before, refusals = len(found), []
-        for member in _files_in(source) if is_folder else [source]:
-            label = str(member) if isinstance(member, Path) else "The table"
-            try:
-                with np.errstate(all="ignore"):  # empty cells are NaN
-                    tables, skipped = _tables_of(member, hints)
-                    experiments, said = _experiments_in(tables, member, skipped, hints)
-            except InputError as fault:
-                if not (is_folder and isinstance(fault, NoTimeSeries)):
-                    raise InputError(f"{label}: {fault}") from None
-                refusals.append(f"{label}: skipped, as {fault}")
-                continue
-            found += experiments
-            notes += [f"{label}: {note}" for note in said]
-            for column in (c for table in tables for c in table.columns if c.rank == NAMED_BY_USER):
-                unmatched.pop(column.quantity, None)
-        if len(found) == before:
-            cause = f"{source}: no file in this folder holds an experiment. Name the files."
-            raise InputError("\n".join([cause, *refusals[:_SHOWN_NAMES]]))
-        notes += refusals
-    for quantity, name in unmatched.items():
-        raise InputError(f"{label}: it has no column {name!r}. Check --column {quantity}={name}.")
-    return Reading(_uniquely_named(found), notes)
+    if unmatched := set(hints.columns).difference(*(part.named for part in parts)):
+        quantity = min(unmatched)
+        name = hints.columns[quantity]
+        raise InputError(
+            f"{parts[0].label}: it has no column {name!r}. Check --column {quantity}={name}."
+        )
+    notes = [f"{part.label}: {note}" for part in parts for note in part.notes]
+    return Reading(_uniquely_named([found for part in parts for found in part.found]), notes)
+
+
+def _part(source: Any, hints: Hints) -> _Part:
+    label = str(source) if isinstance(source, Path) else "The table"
+    try:
+        with np.errstate(all="ignore"):  # empty cells are NaN
+            tables, bare_sheets = _tables_of(source, hints)
+            found, notes = _experiments_in(tables, source, bare_sheets, hints)
+    except InputError as fault:
+        raise type(fault)(f"{label}: {fault}") from None
+    named = {c.quantity for table in tables for c in table.columns if c.rank == NAMED_BY_USER}
+    return _Part(label, found, notes, named)
+
+
+def _is_folder(source: object) -> bool:
+    return isinstance(source, Path) and source.is_dir()
+
+
+def _folder(folder: Path, hints: Hints) -> list[_Part]:
+    """A part for each file. One that holds no time series is skipped, but a faulty one is not."""
+    parts = []
+    for path in _files_in(folder):
+        try:
+            parts.append(_part(path, hints))
+        except NoTimeSeries as fault:
+            reason = str(fault).removeprefix(f"{path}: ")
+            parts.append(_Part(str(path), [], [f"skipped, as {reason}"], set()))
+    if not any(part.found for part in parts):
+        reasons = [f"\n  {part.label}: {part.notes[0]}" for part in parts[:_SHOWN_NAMES]]
+        raise InputError(
+            f"{folder}: no file directly in this folder holds an experiment. Name the files to"
+            f" read.{''.join(reasons)}"
+        )
+    return parts
 
 
 def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
@@ -141,6 +169,10 @@ def _experiments_in(
     for table in tables:
         parent = table.context.parent
         for step in steps_of(table):
+            if len(found) + len(skipped) == MAX_STEPS:
+                raise InputError(
+                    f"it has more than {MAX_STEPS:,} steps, the limit. Split the file."
+                )
             name = step.table.context.name or (parent if several_parents else "") or stem
             said: list[str] = []
             constant = partial(geometry.constant, table=table)

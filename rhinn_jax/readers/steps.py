@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import MIN_POINTS
-from .table import NoTimeSeries, Table
-from .vocabulary import LABELS
+from .table import Column, NoTimeSeries, Table
 
 _MODULI = ("storage_modulus", "loss_modulus", "complex_modulus", "complex_viscosity")
 _FLOW_CURVE_POINTS = 200
@@ -31,25 +30,31 @@ def steps_of(table: Table) -> Iterator[Step]:
     """The parts of a table that may each be an experiment."""
     for block in _side_by_side(_with_waveforms_marked(table)):
         for part in _labelled(block):
-            if any(c.waveform and c.filled.any() for c in part.columns if c.quantity not in LABELS):
+            if any(c.waveform and c.filled.any() for c in part.numeric):
                 yield from _waveforms(part)
             else:
                 yield from map(Step, _between_resets(part.only(waveform=False)))
 
 
 def _with_waveforms_marked(table: Table) -> Table:
-    """Mark waveforms that no heading marks: beside each is a column with one value a cycle."""
-    twins = table.all("stress")
-    if len(twins) != 2 or any(column.waveform for column in table.columns):
+    """Settle which columns hold whole cycles, beside others that have one value a cycle."""
+    counts = sorted(column.filled.sum() for column in table.all("stress"))
+    twins = len(counts) == 2 and 0 < counts[0] * MIN_POINTS < counts[1]
+    if not twins and not table.context.exported:  # "waveform" is then just a word in a heading
+        return replace(table, columns=tuple(replace(c, waveform=False) for c in table.columns))
+    if not twins and not any(c.waveform and c.filled.any() for c in table.numeric):
         return table
-    few, many = sorted(column.filled.sum() for column in twins)
-    if not 0 < few * MIN_POINTS < many:
-        return table
-    marked = (
-        replace(c, waveform=c.quantity not in LABELS and c.filled.sum() > few * MIN_POINTS)
-        for c in table.columns
-    )
-    return replace(table, columns=tuple(marked))
+
+    def runs(column: Column) -> bool:
+        return column in table.numeric and bool(_changes(column).mean() > 0.5)
+
+    columns = (replace(c, waveform=c.waveform or runs(c)) for c in table.columns)
+    return replace(table, columns=tuple(columns))
+
+
+def _changes(column: Column) -> np.ndarray:
+    """The rows that have a value other than the one above."""
+    return column.filled & (np.diff(column.values, prepend=np.nan) != 0)
 
 
 def _side_by_side(table: Table) -> Iterator[Table]:
@@ -61,7 +66,7 @@ def _side_by_side(table: Table) -> Iterator[Table]:
         return
     for first in range(0, len(kinds), size):
         block = replace(table, columns=table.columns[first : first + size])
-        filled = [column.filled for column in block.columns if column.quantity not in LABELS]
+        filled = [np.zeros(table.lines.size, bool), *(column.filled for column in block.numeric)]
         yield block.take(np.any(filled, axis=0), f"block {1 + first // size}")
 
 
@@ -77,9 +82,9 @@ def _labelled(table: Table) -> Iterator[Table]:
         yield table
         return
     parts = [map(_segment, c.values) if c.quantity == "segment" else c.values for c in columns]
-    names = parts[0] if len(parts) == 1 else map(" ".join, zip(*parts, strict=True))
-    numbers: dict[str, int] = {}
-    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    names = list(parts[0] if len(parts) == 1 else map(" ".join, zip(*parts, strict=True)))
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    codes = np.fromiter(map(numbers.__getitem__, names), int)
     order = np.arange(codes.size) if table.all("action") else np.argsort(codes, kind="stable")
     distinct = list(numbers)
     for rows in np.split(order, 1 + np.flatnonzero(np.diff(codes[order]))):
@@ -106,17 +111,12 @@ def _between_resets(table: Table) -> Iterator[Table]:
 
 def _waveforms(table: Table) -> Iterator[Step]:
     """A cycle starts on each row that has a new set of summary values."""
-    summary = [c.values for c in table.only(waveform=False).columns if c.quantity not in LABELS]
-    starts = np.zeros(table.lines.size, bool)
-    for values in summary:
-        starts[1:] |= ~np.isnan(values[1:]) & (values[1:] != values[:-1])
-    if starts.mean() > 0.5:  # those columns run along with the waveform
-        starts[:] = False
-    for clock in table.only(waveform=True).used("time", "step_time")[:1]:
-        starts[1:] |= np.diff(clock.values) < 0
-    edges = [0, *np.flatnonzero(starts), starts.size]
-    filled = [c.filled for c in table.only(waveform=True).columns if c.quantity not in LABELS]
-    sampled = np.any(filled, axis=0)
+    summary = [_changes(c) for c in table.only(waveform=False).numeric]
+    clocks = table.only(waveform=True).used("time", "step_time")[:1]
+    resets = [np.diff(clock.values, prepend=np.nan) < 0 for clock in clocks]
+    starts = np.any([np.arange(table.lines.size) == 0, *summary, *resets], axis=0)
+    edges = [*np.flatnonzero(starts), table.lines.size]
+    sampled = np.any([column.filled for column in table.only(waveform=True).numeric], axis=0)
     sizes = [len(np.trim_zeros(sampled[first:last], "b")) for first, last in pairwise(edges)]
     for number, (first, size) in enumerate(zip(edges, sizes, strict=False), 1):
         yield Step(table.take(slice(first, first + max(size, 1)), f"point {number}"), max(sizes))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..errors import InputError
+from .vocabulary import LABELS
 
 _SAME = 1e-2  # two columns that agree this well differ by rounding
 
@@ -76,6 +77,10 @@ class Table:
     lines: np.ndarray
     tidy: bool = False
     notes: tuple[str, ...] = ()
+
+    @property
+    def numeric(self) -> list[Column]:
+        return [column for column in self.columns if column.quantity not in LABELS]
 
     def take(self, rows: np.ndarray | slice, suffix: str = "") -> Self:
         """Some rows, under a longer name."""

@@ -12,6 +12,7 @@ from .hints import Hints
 from .table import Column, NoTimeSeries, Table
 
 _FEW_REPEATS = 0.002  # share of the rows
+_PURE = 0.8  # share of the power
 _ROUNDED = 0.01  # how far a frequency of three digits may be from the truth
 
 
@@ -110,15 +111,21 @@ def stated_period(table: Table, hints: Hints) -> float | None:
     return next((2 * math.pi / omega for omega in omegas if 0 < omega < math.inf), None)
 
 
-def cycle_period(time: np.ndarray, stated: float | None) -> float:
+def cycle_period(time: np.ndarray, signal: np.ndarray, stated: float | None) -> float:
     """The period of a waveform with its own time, which has more digits than the frequency."""
-    span = float(time[-1] - time[0])
+    span = float(time[-1] - time[0]) / _cycles_in(signal)
     spans = (span * time.size / (time.size - 1), span)  # without the closing sample, and with it
     if stated is None or _is_usual_size(time.size):
         found = spans[time.size % 2]
     else:
         found = min(spans, key=lambda span: abs(span - stated))
     return found if stated is None or math.isclose(found, stated, rel_tol=_ROUNDED) else stated
+
+
+def _cycles_in(signal: np.ndarray) -> int:
+    """One, unless most of the signal is at a higher multiple. Noise seldom is."""
+    power = np.abs(np.fft.rfft(signal)[1:]) ** 2
+    return 1 + int(power.argmax()) if power.max() > _PURE * power.sum() else 1
 
 
 def _is_usual_size(size: int) -> bool:
@@ -141,13 +148,12 @@ def require_whole_cycles(signals: list[np.ndarray], cycle_rows: int) -> None:
         )
 
 
-def cycle_times(signals: list[np.ndarray], period: float, cycle_rows: int) -> np.ndarray:
+def cycle_times(signals: list[np.ndarray], period: float) -> np.ndarray:
     """Even times for rows that cover whole cycles."""
     size = signals[0].size
     known = [x[~np.isnan(x)] for x in signals]
-    cycles = 1 if cycle_rows else 1 + np.abs(np.fft.rfft(known[0])[1:]).argmax()
     closed = size % 2 if _is_usual_size(size) else all(map(_ends_where_it_starts, known))
-    return np.arange(size) * cycles * period / (size - closed)
+    return np.arange(size) * _cycles_in(known[0]) * period / (size - closed)
 
 
 def _ends_where_it_starts(signal: np.ndarray) -> bool:
