@@ -23,7 +23,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# Before JAX loads: nothing is cached, and this process leaves the GPU's memory to the others.
+# Before JAX loads: the baselines compile afresh, and each process shares the GPU's memory.
 os.environ |= {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 import jax
@@ -46,11 +46,12 @@ LARGE_TERMS = {"rate", "stress*abs(rate)", "rate*abs(rate)", "accel*abs(rate)"}
 LARGE_TERMS |= {"stress_rate*abs(rate)"}
 
 
-def timed_sweep(out: Path, preset: str) -> tuple[float, int]:
+def timed_sweep(out: Path, preset: str, cache: str) -> tuple[float, int]:
     """Wall-clock seconds of the whole command, and the most bytes that its processes held."""
     start, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "experiments.sweep", "--preset", preset, "--out", str(out)]
-    process = psutil.Popen(command)
+    empty = {"JAX_ENABLE_COMPILATION_CACHE": "true", "JAX_COMPILATION_CACHE_DIR": cache}
+    process = psutil.Popen(command, env=os.environ | empty)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
@@ -169,8 +170,8 @@ def main() -> None:
     preset = default_preset(node)
     problem = study.workload(PRESETS[preset]).problem
     with tempfile.TemporaryDirectory() as scratch:
-        out = options.out or Path(scratch)
-        seconds, peak = timed_sweep(out, preset)
+        out = options.out or Path(scratch, "sweep")
+        seconds, peak = timed_sweep(out, preset, scratch)
         accuracy(out / "results.csv")
     print(f"rhinn sweep, {preset}, {node}: {seconds:.0f} s, {peak / 1e9:.1f} GB")
     done = counts(problem, preset, node.accelerator)

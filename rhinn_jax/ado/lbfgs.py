@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, PyTree, Scalar
+from jaxtyping import Array, ArrayLike, Float, PyTree, Scalar
 
 MEMORY = 50
 
@@ -23,7 +23,7 @@ def minimise(
     solver = optax.lbfgs(memory_size=MEMORY)
     value_and_grad = optax.value_and_grad_from_state(objective)
 
-    def step(carry: tuple, _: None) -> tuple[tuple, Scalar]:
+    def step(carry: tuple, _: None) -> tuple[tuple, ArrayLike]:
         x, state, best, least = carry
         value, grad = value_and_grad(x, state=state)
         updates, state = solver.update(grad, state, x, value=value, grad=grad, value_fn=objective)

@@ -127,7 +127,8 @@ class ADO:
             coefficients = coefficients + units * change
         law = problem.candidates.with_coefficients(coefficients)
         finite = jnp.isfinite(coefficients).all() & jnp.isfinite(losses[-1, -1]).all()
-        return Result(law, variables, state.path, Losses(*losses.reshape(-1, 2).T, history), finite)
+        misfits, residuals = losses.reshape(-1, 2).T
+        return Result(law, variables, state.path, Losses(misfits, residuals, history), finite)
 
     def minimise(self, loss: Callable[[PyTree], Scalar], start: PyTree) -> tuple[PyTree, Array]:
         """The last stage's solver: where it ends, and the loss at each step."""

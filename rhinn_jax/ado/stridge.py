@@ -41,7 +41,7 @@ def _solve(system: Triangle, support: Support, ridge: ArrayLike) -> Coefficients
     return support * solve_triangular(triangle[:size, :size], triangle[:size, size])
 
 
-def _trial(system: Triangle, allowed: Support, threshold: Scalar) -> Coefficients:
+def _trial(system: Triangle, allowed: Support, threshold: ArrayLike) -> Coefficients:
     """Drop the small coefficients and refit until none is left, then refit without ridge."""
 
     def refit(carry: tuple[Coefficients, Support, Array]) -> tuple[Coefficients, Support, Array]:

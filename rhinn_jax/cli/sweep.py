@@ -78,11 +78,10 @@ def sweep(
         study = _study(files, columns, units, given, only, hold_out)
         if preset is None:
             say(f"Using the preset {default_preset(on)}, which suits {on}. --preset changes it.")
-        schedule, limit = PRESETS[preset or default_preset(on)], memory and round(1e9 * memory)
+        schedule = PRESETS[preset or default_preset(on)]
+        limit = round(1e9 * memory) if memory else None
         with output_folder(out), progress() as step:
-            rows = run(
-                study, out, grid, schedule, on=on, memory=limit or None, announce=say, progress=step
-            )
+            rows = run(study, out, grid, schedule, on=on, memory=limit, announce=say, progress=step)
             from ..report.sweep_figures import write_figures
 
             summary = Summary(rows)

@@ -125,7 +125,9 @@ def _equal_shares(jobs: Sequence[Job], costs: Costs, count: int) -> list[list[Jo
     """Runs of neighbouring jobs, so that a task compiles few buckets, of about equal time."""
     seconds = np.array([job.seconds(costs) for job in jobs])
     places = (count * (seconds.cumsum() - seconds / 2) / seconds.sum()).astype(int)
-    return [[jobs[i] for i in np.flatnonzero(places == place)] for place in np.unique(places)]
+    return [
+        [jobs[i] for i in np.flatnonzero(places == place).tolist()] for place in np.unique(places)
+    ]
 
 
 def _watch(waiting: dict[Any, list[Job]], folder: Folder) -> Generator[Job, None, None]:

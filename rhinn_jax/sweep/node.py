@@ -3,11 +3,13 @@
 import contextlib
 import os
 import pickle
+import queue
 import subprocess
 import sys
+import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -74,48 +76,62 @@ class Node:
         """Train and save the jobs, yielding each as it is done."""
         costs = Costs.of(workload.problem, workload.schedule)
         with contextlib.ExitStack() as stack:
-            if self.accelerator:
-                devices = [*self._devices()] * _THREADS_PER_DEVICE
-                slots = [partial(workload.train, device=d) for d in devices[: self.workers]]
-            else:
-                each = _PROCESS_MEMORY + max(job.memory(costs) for job in jobs)
-                count = max(1, min(self.parallel, len(jobs), hardware.free_memory() // each))
-                slots = [stack.enter_context(_process(workload)) for _ in range(count)]
-            for job, outcomes in _share_out(jobs, slots, costs):
-                folder.save(job, outcomes)
-                yield job
+            slots = self._slots(workload, jobs, costs, stack)
+            waiting, ended = _Waiting(jobs, costs), queue.SimpleQueue[Job | Future[None]]()
+            threads = ThreadPoolExecutor(len(slots))
+            stack.callback(threads.shutdown, wait=False)
+            stack.callback(waiting.clear)
+
+            def serve(slot: Slot, job: Job | None) -> None:
+                while job:
+                    folder.save(job, slot(job))
+                    ended.put(job)
+                    job = waiting.take(after=job)
+
+            for slot, first in [(slot, waiting.take()) for slot in slots]:
+                threads.submit(serve, slot, first).add_done_callback(ended.put)
+            for _ in range(len(jobs) + len(slots)):
+                if isinstance(event := ended.get(), Future):
+                    event.result()  # raises what ended the slot
+                else:
+                    yield event
+
+    def _slots(
+        self, workload: Workload, jobs: Sequence[Job], costs: Costs, stack: contextlib.ExitStack
+    ) -> list[Slot]:
+        if self.accelerator:
+            devices = [*self._devices()] * _THREADS_PER_DEVICE
+            return [partial(workload.train, device=device) for device in devices[: self.workers]]
+        each = _PROCESS_MEMORY + max(job.memory(costs) for job in jobs)
+        count = max(1, min(self.parallel, len(jobs), hardware.free_memory() // each))
+        return [stack.enter_context(_process(workload)) for _ in range(count)]
 
 
-def _share_out(
-    jobs: Sequence[Job], slots: Sequence[Slot], costs: Costs
-) -> Generator[tuple[Job, list[Outcome]], None, None]:
-    """A slot stays with the bucket that it has compiled, then takes the one most in need."""
-    waiting: dict[Bucket, deque[Job]] = defaultdict(deque)
-    for job in jobs:
-        waiting[job.bucket].append(job)
-    running: dict[Future[list[Outcome]], tuple[Slot, Job]] = {}
-    threads = ThreadPoolExecutor(len(slots))
+class _Waiting:
+    """Jobs not yet begun. A slot stays with the bucket that it has compiled while it can."""
 
-    def start(slot: Slot, bucket: Bucket | None) -> None:
-        if bucket is None or not waiting[bucket]:
-            busy = Counter(job.bucket for _, job in running.values())
-            need = {b: sum(j.seconds(costs) for j in q) / (1 + busy[b]) for b, q in waiting.items()}
-            bucket = max(need, key=need.__getitem__)
-        if waiting[bucket]:
-            job = waiting[bucket].popleft()
-            running[threads.submit(slot, job)] = slot, job
+    def __init__(self, jobs: Sequence[Job], costs: Costs) -> None:
+        self._jobs: dict[Bucket, deque[Job]] = defaultdict(deque)
+        for job in jobs:
+            self._jobs[job.bucket].append(job)
+        self._costs, self._slots, self._lock = costs, Counter[Bucket](), threading.Lock()
 
-    try:
-        for slot in slots:
-            start(slot, None)
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                slot, job = running.pop(future)
-                outcomes = future.result()
-                start(slot, job.bucket)
-                yield job, outcomes
-    finally:
-        threads.shutdown(wait=False)
+    def take(self, after: Job | None = None) -> Job | None:
+        with self._lock:
+            if after and self._jobs[after.bucket]:
+                return self._jobs[after.bucket].popleft()
+            bucket = max(self._jobs, key=self._need)
+            self._slots[bucket] += 1
+            return self._jobs[bucket].popleft() if self._jobs[bucket] else None
+
+    def _need(self, bucket: Bucket) -> float:
+        seconds = sum(job.seconds(self._costs) for job in self._jobs[bucket])
+        return seconds / (1 + self._slots[bucket])
+
+    def clear(self) -> None:
+        with self._lock:
+            for jobs in self._jobs.values():
+                jobs.clear()
 
 
 @contextlib.contextmanager

@@ -55,7 +55,10 @@ class LoopedADO(ADO):
         weights: Weights = variables["params"]["weights"]
         sums = tuple(weights.first @ x.T for x in inputs)
         units = _layers(sums, weights.hidden, weights.biases, self.network.used_depth)
-        stress, *rates = (weights.readout @ x for x in units)
+        # A row of zeros keeps this a matrix product. As a vector's, XLA would fuse its transpose
+        # with the law's gradient, and work that out again for each unit.
+        readout = jnp.pad(weights.readout[None], ((0, 1), (0, 0)))
+        stress, *rates = ((readout @ x).sum(axis=0) for x in units)
         return [stress + weights.offset, *rates]
 
 

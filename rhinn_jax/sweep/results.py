@@ -9,14 +9,16 @@ import jax
 import numpy as np
 
 from ..ado.network import Network
-from ..data import relative_absolute_error
+from ..data import padded_size, relative_absolute_error
 from ..files import PathLike, write_csv
 from ..law import Law
 from ..law.notation import PYTHON
-from ..rheometer import Status, predict_all
+from ..rheometer import Status, protocols, simulate
 from .grid import Member
 from .study import Study, rebuilt
 from .training import Outcome, Workload
+
+_TOLERANCE = 3e-6  # the solver's, far below any error that tells two laws apart
 
 
 class Row(NamedTuple):
@@ -44,8 +46,10 @@ class Judge:
     """Turns outcomes into rows. Laws keep the library's whole structure, so it compiles once."""
 
     def __init__(self, study: Study, workload: Workload) -> None:
-        self._experiments = [
-            e if e.control == "strain" else rebuilt(e, slice(None), "strain") for e in study.judges
+        size = padded_size(max(experiment.time.size for experiment in study.judges))
+        self._tests = [
+            (protocols.measured(rebuilt(e, slice(None), "strain"), size=size), e.stress)
+            for e in study.judges
         ]
         self._role = "held-out" if study.held_out else "training"
         self._candidates = jax.tree.map(lambda x: np.asarray(x, float), workload.problem.candidates)
@@ -62,12 +66,14 @@ class Judge:
         return Row(member, status, outcome.rae_network, error, self._role, size, law.pruned())
 
     def _integrate(self, law: Law) -> tuple[str, float]:
-        with jax.default_device(jax.devices("cpu")[0]):  # one small ODE at a time suits a CPU
-            responses = predict_all(law, self._experiments)
-        if failed := next((response for response in responses if not response.ok), None):
-            return f"law_{Status(int(failed.status)).name.lower()}", math.nan
-        pairs = zip(responses, self._experiments, strict=True)
-        return "ok", float(np.mean([relative_absolute_error(r.stress, e.stress) for r, e in pairs]))
+        errors = []
+        for protocol, measured in self._tests:
+            with jax.default_device(jax.devices("cpu")[0]):  # one small ODE at a time suits a CPU
+                response = jax.device_get(simulate(law, protocol, tolerance=_TOLERANCE))
+            if not response.ok:
+                return f"law_{Status(int(response.status)).name.lower()}", math.nan
+            errors.append(relative_absolute_error(response.stress[: measured.size], measured))
+        return "ok", float(np.mean(errors))
 
 
 def write_results(path: PathLike, rows: Sequence[Row]) -> None:

@@ -64,10 +64,12 @@ def run(
     announce(_describe(waiting, len(members), costs, on))
 
     judge, rows = Judge(study, workload), []
+    left = sum(len(job.members) for job in waiting)
     with contextlib.closing(on.run(workload, waiting, folder)) as trained:
-        for job in itertools.chain(saved, trained if waiting else ()):
+        for job in itertools.chain(trained if waiting else (), saved):
             rows += map(judge.row, job.members, folder.load(job) or ())
-            progress(f"{len(rows)} of {len(members)} networks done")
+            if len(rows) <= left:
+                progress(f"{len(members) - left + len(rows)} of {len(members)} networks done")
     rows.sort(key=lambda row: row.member)
     write_results(folder.path / "results.csv", rows)
     return rows

@@ -63,7 +63,7 @@ class Study:
         """A hash of each experiment's numbers, in the precision of training."""
         return [
             f"{role} {e.control} {e.start} "
-            + hashlib.sha256(np.array([e.elapsed, e.strain, e.stress], np.float32)).hexdigest()
+            + hashlib.sha256(np.array([e.elapsed, e.strain, e.stress], np.float32).data).hexdigest()
             for role, experiments in (("training", self.training), ("held-out", self.held_out))
             for e in experiments
         ]
@@ -108,4 +108,6 @@ def table_1_study(noise: float = 0.01) -> Study:
             for seed, (amplitude, omega) in enumerate(settings)
         ]
 
-    return Study(cycles(_TRAINING_CYCLES, noise), cycles(_HELD_OUT_CYCLES, 0.0))
+    # Thinning them afterwards spares a second compilation.
+    held_out = [rebuilt(e, np.s_[::_UNSEEN], "strain") for e in cycles(_HELD_OUT_CYCLES, 0.0)]
+    return Study(cycles(_TRAINING_CYCLES, noise), held_out)
