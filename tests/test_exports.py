@@ -31,6 +31,7 @@ FILES = {
     "rheocompass unmarked": (as_text(made.rheocompass(marked=False)), LAOS),
     "rheocompass xlsx": (as_workbook({"Table": made.rheocompass()}), LAOS),
     "rheocompass padded": (as_text(made.rheocompass()).replace(b",", b" , "), LAOS),
+    "rheocompass shifted": (as_text([["", *row] for row in made.rheocompass()]), LAOS),
     "rheoplus de": (as_text(made.rheoplus(), "\t", ",", "cp1252"), RHEOPLUS),
     "trios txt": (as_text(made.trios(), "\t"), TRIOS),
     "trios csv": (as_text(made.trios(), ",", ".", "cp1252"), TRIOS),
@@ -98,6 +99,14 @@ def test_a_waveform_time_that_is_not_marked_as_one_still_counts(reading):
     experiments, _ = reading(as_text(header + rows))
     assert_holds(experiments, expected)
     assert_allclose([e.period for e in experiments], np.pi, rtol=1e-8)
+
+
+def test_a_table_of_unknown_columns_is_not_joined_to_the_one_above(reading):
+    other = [["[step]"], ["Tack - 5"], ["Pull", "Lift", "Clock"], ["N", "mm", "s"]]
+    other += made.rows_of(1.0, 2.0, 10 + np.arange(20.0))
+    experiments, notes = reading(as_text(made.trios() + other))
+    assert_holds(experiments, TRIOS)
+    assert "skipped 'Tack - 5'" in notes[-1]
 
 
 def test_a_short_interval_takes_the_decimal_mark_of_the_others(reading):

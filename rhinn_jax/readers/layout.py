@@ -63,7 +63,7 @@ class _Block:
 
     def numbers_in(self, cells: list[str]) -> list[int]:
         """Where the row has numbers. A remark or a "Name: value" line has none."""
-        if not self.labelled and _is_remark(cells[0]):
+        if not self.labelled and _is_remark(cells):
             return []
         return [i for i in self.numeric if i < len(cells) and looks_numeric(cells[i])]
 
@@ -140,6 +140,10 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
             continue
         if block is None or _is_stray(block, cells):
             block = _unknown_block(cells, text, sheet.spaced, hints) or block
+        elif block.rows and _ends_in_units(text):  # under a header with no known names
+            if following := _unknown_block(cells, text, sheet.spaced, hints):
+                yield block
+                block = following
         if block and not block.rows and block.has_units(cells):
             block.below += [row for _, row in text] + [cells]
             text = []
@@ -158,8 +162,13 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
         yield block
 
 
-def _is_remark(cell: str) -> bool:
-    return cell.rstrip().endswith(":") or cell.lstrip().startswith("#")
+def _is_remark(cells: list[str]) -> bool:
+    first = next(filter(None, map(str.strip, cells)), "")
+    return first.endswith(":") or first.startswith("#")
+
+
+def _ends_in_units(text: list[Row]) -> bool:
+    return len(text) > 1 and any(map(is_unit, text[-1][1]))
 
 
 def _is_stray(block: _Block, cells: list[str]) -> bool:
@@ -191,9 +200,9 @@ def _unknown_block(cells: list[str], text: list[Row], spaced: bool, hints: Hints
     The new block takes over the text, whose end may be its header and units.
     """
     numbers = count_numbers(cells)
-    if numbers < 2 or 2 * numbers < sum(map(bool, cells)) or _is_remark(cells[0]):
+    if numbers < 2 or 2 * numbers < sum(map(bool, cells)) or _is_remark(cells):
         return None
-    has_units = len(text) > 1 and any(map(is_unit, text[-1][1]))
+    has_units = _ends_in_units(text)
     header = _headings(text[-1 - has_units][1], spaced) if text else []
     if not header or count_numbers(cells[len(header) :]) or len(header) > len(cells):
         header, has_units = [""] * len(cells), False
