@@ -26,13 +26,11 @@ class Checks:
         self._space = problem.space
         s = problem.space.scales
         tiny = _LINEAR * min(s.strain, s.stress / s.modulus)
-        omegas = (s.slowest / 100, s.slowest / 3, s.fastest * 3, s.fastest * 100)
-        self._linear = len(omegas)
-        cycles = [Cycle(tiny, omega) for omega in omegas]
-        for omega, shares in zip(
-            omegas[1:], ((0.01, 0.1, 1), (0.01, 0.1, 1), (0.1, 1)), strict=True
-        ):
-            cycles += [Cycle(share * min(s.strain, s.rate / omega), omega) for share in shares]
+        linear = (s.slowest / 100, s.slowest / 3, s.fastest * 3, s.fastest * 100)
+        cycles, self._linear = [Cycle(tiny, omega) for omega in linear], len(linear)
+        for omega in (s.slowest / FREQUENCY_REACH, s.fastest * FREQUENCY_REACH):
+            largest = min(s.strain, s.rate / omega)
+            cycles += [Cycle(share * largest, omega) for share in (0.003, 0.03, 0.3, 1)]
         self._probes = Probes(problem, cycles)
         line = np.r_[-1, -0.3, 0, np.geomspace(1e-4, 1, 13)]
         fastest = max(s.rate, STRAIN_REACH * FREQUENCY_REACH * s.fastest)

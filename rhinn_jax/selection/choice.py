@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 
 from ..law import Law
-from .evidence import OBSERVATIONS, Errors
+from .evidence import RESOLUTION, Errors, observations
 from .fitting import Fit, Problem, normal_equations
 from .search import Search
 from .validation import MIN_EXPERIMENTS, left_out_errors
 
 _SHORTLIST = 12
+_UNPROVEN = 0.03  # with nothing to validate on, a closer fit to a real material earns little
 _NOTHING = 0.05  # in χ²
-_WINDOW = 60.0  # in score; validation seldom makes up more
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +34,26 @@ class Choice:
         return self.problem.space.law(self.fit.theta).pruned()
 
     @cached_property
+    def _left_out_errors(self) -> np.ndarray:
+        return left_out_errors(self.problem, self.fit)
+
+    @property
     def left_out(self) -> float | None:
         """The mean error on experiments left out of the fit, if there are enough to leave out."""
-        if len(self.problem.records) < MIN_EXPERIMENTS:
-            return None
-        return float(left_out_errors(self.problem, self.fit).mean())
+        enough = len(self.problem.records) >= MIN_EXPERIMENTS
+        return float(self._left_out_errors.mean()) if enough else None
+
+    @property
+    def typical_error(self) -> float:
+        """The geometric mean of those errors, which no single failure dominates.
+
+        Leaving out the smallest or largest amplitude tests the law beyond its data, where it
+        claims nothing, so those two count half.
+        """
+        strains = np.array([np.abs(r.track.strain).max() for r in self.problem.records])
+        ends = np.isin(np.arange(strains.size), (strains.argmin(), strains.argmax()))
+        logs = np.log(np.maximum(self._left_out_errors, RESOLUTION))
+        return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
     def under(self, errors: Errors, steps: int = 3) -> "Choice":
         """The same form scored under another error model, so that searches can be compared."""
@@ -51,10 +66,13 @@ class Choice:
 
 def merit(choice: Choice) -> float:
     """The score and, unless the residual is pure noise, the log-likelihood of prediction too."""
-    if not choice.errors.misfit or choice.left_out is None:
-        return choice.fit.score
-    observations = OBSERVATIONS * len(choice.problem.records)
-    return choice.fit.score + observations * float(np.log(choice.left_out + 1e-12))
+    problem, fit, misfit = choice.problem, choice.fit, choice.errors.misfit
+    if not misfit:
+        return fit.score
+    count = float(observations(problem.records).sum())
+    if choice.left_out is None:
+        return problem.score(fit.chi2 + count * (_UNPROVEN / misfit) ** 2, fit.point)
+    return fit.score + count * float(np.log(choice.typical_error))
 
 
 def choose(search: Search) -> Choice | None:
@@ -64,7 +82,7 @@ def choose(search: Search) -> Choice | None:
     shortlist = [best]
     if search.problem.errors.misfit:
         near = [*islice(search.physical(), _SHORTLIST), *search.leaders(2)]
-        shortlist = {f.point.form: f for f in near if f.score < best.score + _WINDOW}.values()
+        shortlist = {f.point.form: f for f in near}.values()
     choice = min((Choice(search, search.problem, fit) for fit in shortlist), key=merit)
     fit = _without_vestiges(search.problem, choice.fit)
     polished = search.problem.fit(fit.point, fit.trajectory, tolerance=1e-6)

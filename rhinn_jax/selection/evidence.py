@@ -17,10 +17,15 @@ from .space import Point, Space
 # the search, about 2 ln(terms), which a family pays once.
 TERM_PENALTY, PARAMETER_PENALTY, FAMILY_PENALTY = 14.0, 10.0, 3.9
 SIGN_PENALTY = 7.0  # for a term that cancels others instead of dissipating
-OBSERVATIONS = 16  # that one experiment's misfit is worth
+_OBSERVATIONS = 16  # that the misfit over one swing of the strain is worth
 RESOLUTION = 1e-3  # misfit below this could be the grid's or the smoothed strain's
 _FIRST_MISFIT = 0.02
 _BINS, _BINS_A_SWING = 16, 6
+
+
+def observations(records: Sequence[Record]) -> np.ndarray:
+    """What each experiment's misfit is worth. Further swings partly repeat the first."""
+    return _OBSERVATIONS * np.sqrt([record.swings for record in records])
 
 
 class Errors(NamedTuple):
@@ -59,16 +64,15 @@ class Errors(NamedTuple):
 
     def weights(self, records: Sequence[Record]) -> np.ndarray:
         """One over the effective standard deviation of a sample, in 1/Pa."""
-        samples = np.array([r.phase.size for r in records])
-        variance = self.noise**2 + self.misfit**2 * samples / OBSERVATIONS
-        variance = np.maximum(variance, RESOLUTION**2 * samples / OBSERVATIONS)
+        share = np.array([r.phase.size for r in records]) / observations(records)
+        variance = np.maximum(self.noise**2 + self.misfit**2 * share, RESOLUTION**2 * share)
         return 1 / (np.sqrt(variance) * [r.scale for r in records])
 
     def expected_chi2(self, records: Sequence[Record]) -> float:
         """The χ² of a law with just these errors: the number of independent observations."""
         noise = (self.weights(records) * self.noise * [r.scale for r in records]) ** 2
         rows = np.array([np.count_nonzero(r.mass) for r in records])
-        return float(np.sum(noise * rows + (1 - noise) * OBSERVATIONS))
+        return float(np.sum(noise * rows + (1 - noise) * observations(records)))
 
 
 def penalty(space: Space, point: Point) -> float:

@@ -14,7 +14,6 @@ from .simulation import Simulator
 # A law is trusted, or not, up to this strain and this far either side of the measured frequencies.
 STRAIN_REACH, FREQUENCY_REACH = 3.0, 3.0
 
-_ATTEMPTS = 80  # Newton steps from rest
 _OWN_SHAPE = (CYCLE_STEPS, 12)
 _LARGEST_SHARED = 6144  # nodes; past this, compiling a small kernel is the cheaper way
 
@@ -78,7 +77,7 @@ class Probes:
         directions = np.zeros((theta.size, 0)) if directions is None else directions
         results: list[Linearised] = []
         for simulate in self._batches:
-            if (result := simulate(theta, directions, self._rest, _ATTEMPTS)) is None:
+            if (result := simulate.from_rest(theta, directions, self._rest)) is None:
                 return None
             results.append(result)
         count = len(self.tests)

@@ -123,14 +123,18 @@ class Search:
             self.pursue(p for fit in fresh.values() for p in neighbours(self.problem, fit))
         self._settle_errors()
 
+    def admits(self, point: Point) -> bool:
+        """Whether the point is short enough, and has the states that this search is about."""
+        space = self.problem.space
+        return point.form.size <= space.largest and space.felt_states(point) >= self._fewest_states
+
     def pursue(self, proposals: Iterable[Proposal]) -> None:
         """Fit the most promising proposals: near and far ones, overall and of each size."""
         space, best = self.problem.space, self.best()
         new: dict[Form, Proposal] = {}
         for proposal in sorted(proposals, key=lambda proposal: proposal.expected):
             form = proposal.point.form
-            fresh = form not in self._tried and form not in new and form.size <= space.largest
-            if fresh and space.felt_states(proposal.point) >= self._fewest_states:
+            if form not in self._tried and form not in new and self.admits(proposal.point):
                 new[form] = proposal
         bar, limit = (best.score + WINDOW, _size(best) + 2) if best else (np.inf, space.largest)
         chosen: list[Form] = []

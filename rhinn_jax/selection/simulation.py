@@ -1,5 +1,6 @@
 """Running the midpoint kernel from the host until the trajectory has converged."""
 
+import copy
 from collections.abc import Sequence
 
 import jax
@@ -13,6 +14,8 @@ from .space import Space
 WIDTH = 12  # directions in one call of the kernel; more take several calls
 TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
 _FULL_STEPS = 6
+_FROM_REST = 30  # Newton steps
+_RAMP = (0.003, 0.02, 0.1, 0.3, 0.6, 1.0)
 
 
 class Simulator:
@@ -51,6 +54,21 @@ class Simulator:
             for x in ([p.sensitivity for p in parts], [p.jacobian for p in parts])
         )
         return result._replace(sensitivity=sensitivity, jacobian=jacobian)
+
+    def from_rest(
+        self, theta: np.ndarray, directions: np.ndarray, rest: np.ndarray
+    ) -> Linearised | None:
+        """With no trajectory to start from. If Newton's method fails, the motion is ramped up."""
+        if result := self(theta, directions, rest, _FROM_REST):
+            return result
+        gentler, (drive, target) = copy.copy(self), jax.device_get(self._data)
+        for share in _RAMP:
+            motion = {name: share * getattr(drive, name) for name in ("strain", "rate", "accel")}
+            gentler._data = drive._replace(**motion), target
+            if (result := gentler(theta, directions, rest, _FROM_REST)) is None:
+                return None
+            rest = result.trajectory
+        return result
 
     def _step(self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray) -> Linearised:
         return Linearised(*map(np.asarray, self._kernel(theta, directions, guess, *self._data)))

@@ -1,22 +1,24 @@
 """Searching for laws with hidden state, one more kind at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 from ..law import Library
 from ..law.state_families import WITH_STATES
 from .choice import Choice, choose, merit
-from .evidence import TERM_PENALTY, Errors
+from .evidence import Errors
 from .fitting import Problem
 from .kinds import MAX_STATES, Kind, extensions
 from .midpoint import on_host
-from .proposals import Proposal, reselected
+from .proposals import reselected
 from .search import Search
 from .space import Space
 from .validation import MIN_EXPERIMENTS
 
 _CLEARLY_BETTER = 0.85  # ratio of errors on experiments left out
 _PATCHWORK = 5  # so many freely picked terms may be standing in for a state
+_SHORT = 3  # parameters
 _THREADS = 2
 
 
@@ -53,25 +55,18 @@ def add_states(
 
 def _leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
-    records, closest = choice.problem.records, choice.search.ranked()[0]
-    misfit = choice.errors.misfit and Errors.of(records, closest.stress).misfit
-    patchwork = (
-        min(
-            len(fit.point.form.free)
-            for fit in (choice.fit, *choice.search.families()[:1])
-            if fit.chi2 < choice.fit.chi2 + TERM_PENALTY
-        )
-        >= _PATCHWORK
-    )
-    return len(records) >= MIN_EXPERIMENTS and bool(misfit or patchwork)
+    records, search, errors = choice.problem.records, choice.search, choice.errors
+    if len(records) < MIN_EXPERIMENTS:
+        return False
+    fits = [choice.fit, *search.ranked()[:8]]
+    short = [fit for fit in fits if len(fit.point.form.free) < _PATCHWORK or errors.misfit]
+    return not any(Errors.of(records, fit.stress).misfit == 0 for fit in short)
 
 
 def _beats(challenger: Choice, holder: Choice) -> bool:
-    if challenger.left_out is None or holder.left_out is None:
-        return False
     simpler = challenger.fit.point.form.size <= holder.fit.point.form.size
-    predicts = challenger.left_out < (1.0 if simpler else _CLEARLY_BETTER) * holder.left_out
-    return predicts and merit(challenger) < merit(holder) - TERM_PENALTY
+    predicts = challenger.typical_error < (1 if simpler else _CLEARLY_BETTER) * holder.typical_error
+    return predicts and merit(challenger) < merit(holder)
 
 
 def _search(base: Choice, library: Library, kinds: Sequence[Kind]) -> Choice | None:
@@ -84,7 +79,8 @@ def _search(base: Choice, library: Library, kinds: Sequence[Kind]) -> Choice | N
     space = Space(library, old.space.scales, offered, reserved)
     search = Search(Problem(space, old.records, old.errors), fewest_states=len(had) + 1)
     search.add_families(families, spread=4)
-    search.pursue(_couplings(search, base, [kind for kind in kinds if kind.name not in had]))
+    for kind in (kind for kind in kinds if kind.name not in had):
+        _couple(search, base, kind)
     # A kind that is known only as its classical model is explored only if that model is a match.
     seeded = all(any(kind.seeds(space.scales)) for kind in kinds)
     if seeded or (search.fits and search.ranked()[0].score < base.fit.score):
@@ -92,14 +88,18 @@ def _search(base: Choice, library: Library, kinds: Sequence[Kind]) -> Choice | N
     return choose(search)
 
 
-def _couplings(search: Search, base: Choice, kinds: Sequence[Kind]) -> Iterator[Proposal]:
-    """Let a state run unfelt beside a good law, and see which of its terms the stress wants."""
+def _couple(search: Search, base: Choice, kind: Kind) -> None:
+    """Let a state run unfelt beside a good law, and fit the terms of it that the stress wants.
+
+    A state can do the work of the longer law's patches, so a short classical law is tried too.
+    """
     problem, space = search.problem, search.problem.space
-    simple = [fit for fit in base.search.leaders() if 2 <= fit.point.form.size <= 4]
-    for fit in [base.fit, *sorted(simple, key=lambda fit: fit.score)[:1]]:
-        recipe = base.search.problem.space.law(fit.theta).recipe()
-        for kind in kinds:
-            for seed in kind.seeds(space.scales):
-                point = space.point_of(recipe, kind.recipe(seed))
-                if centre := problem.fit(point, steps=0):
-                    yield from reselected(problem, centre)
+    short = [fit for fit in base.search.families() if fit.point.form.size <= _SHORT][:1]
+    for fit, seed in product([base.fit, *short], kind.seeds(space.scales)):
+        recipe = base.problem.space.law(fit.theta).recipe()
+        if centre := problem.fit(space.point_of(recipe, kind.recipe(seed)), steps=0):
+            useful = [p for p in reselected(problem, centre) if search.admits(p.point)]
+            for near in (True, False):
+                alike = [proposal for proposal in useful if proposal.near == near]
+                if best := min(alike, key=lambda proposal: proposal.expected, default=None):
+                    search.attempt(best.point, best.guess, steps=15)
