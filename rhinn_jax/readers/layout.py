@@ -140,10 +140,9 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
             continue
         if block is None or _is_stray(block, cells):
             block = _unknown_block(cells, text, sheet.spaced, hints) or block
-        elif block.rows and _ends_in_units(text):  # under a header with no known names
-            if following := _unknown_block(cells, text, sheet.spaced, hints):
-                yield block
-                block = following
+        elif _ends_in_units(text) and (other := _unknown_block(cells, text, sheet.spaced, hints)):
+            yield block  # a header with no known names has begun another table
+            block = other
         if block and not block.rows and block.has_units(cells):
             block.below += [row for _, row in text] + [cells]
             text = []
