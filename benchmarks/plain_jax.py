@@ -16,7 +16,6 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import jaxopt
 
 
-@dataclasses.dataclass(frozen=True)
 class JaxoptADO(ado.ADO):
     def minimise(self, loss: Callable[[Any], jax.Array], start: Any) -> tuple[Any, jax.Array]:
         steps = self.schedule.lbfgs_steps

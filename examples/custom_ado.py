@@ -10,10 +10,12 @@ from rhinn_jax import ado
 
 
 class Siren(nn.Module):
+    widths: list[int]
+
     @nn.compact
     def __call__(self, inputs: jax.Array) -> jax.Array:
-        for _ in range(2):
-            inputs = jax.numpy.sin(nn.Dense(24)(inputs))
+        for width in self.widths:
+            inputs = jax.numpy.sin(nn.Dense(width)(inputs))
         return nn.Dense(1)(inputs)
 
 
@@ -26,7 +28,7 @@ def simulated(modulus: float) -> list[rj.Experiment]:
 
 library = rj.Library(["stress", "rate", "accel", "stress**3", "tanh(rate)*abs(stress)"])
 schedule = ado.Schedule(rounds=4, adam_steps=1000, lbfgs_steps=0, collocation=0)
-network, optimiser, key = Siren(), optax.adamw(5e-3), jax.random.key(0)
+network, optimiser, key = Siren([24, 24]), optax.adamw(5e-3), jax.random.key(0)
 
 found = ado.fit(
     simulated(100),

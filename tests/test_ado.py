@@ -141,6 +141,8 @@ def test_one_frequency_cannot_tell_strain_from_accel_but_two_can():
         "stress*strain": "stress*accel",
     }
     assert repeated([maxwell(1.0, 1.0), maxwell(1.0, 0.3)]) == {}
+    cycle = maxwell(1.0, 1.0)
+    assert "strain" in repeated([rj.Experiment(cycle.time, cycle.strain + 0.3, cycle.stress)])
 
 
 def test_at_one_steady_rate_no_term_may_stand_in_for_the_target():

@@ -67,6 +67,9 @@ class ADO:
     schedule: Schedule = PAPER
     optimiser: optax.GradientTransformation | None = None
 
+    def __hash__(self) -> int:
+        return hash((type(self.network), self.schedule))  # a module that holds a list has no hash
+
     def train(self, problem: Problem, key: PRNGKeyArray, tuning: Tuning = DEFAULT_TUNING) -> Result:
         """Every round, then L-BFGS."""
         state, losses = jax.lax.scan(
@@ -111,10 +114,8 @@ class ADO:
     ) -> Result:
         """Fix the terms, and train their coefficients and the network together by L-BFGS."""
         variables, coefficients = state.variables, state.coefficients
-        history, units = (
-            jnp.zeros(0, jnp.float32),
-            _COEFFICIENT_STRETCH * state.units * (coefficients != 0),
-        )
+        units = _COEFFICIENT_STRETCH * state.units * (coefficients != 0)
+        history = jnp.zeros(0, jnp.float32)
 
         def loss(unknowns: tuple[PyTree, Array]) -> Scalar:
             parts = self.losses(problem, unknowns[0], coefficients + units * unknowns[1])
@@ -133,6 +134,16 @@ class ADO:
     def minimise(self, loss: Callable[[PyTree], Scalar], start: PyTree) -> tuple[PyTree, Array]:
         """The last stage's solver: where it ends, and the loss at each step."""
         return lbfgs.minimise(loss, start, self.schedule.lbfgs_steps)
+
+    def losses(self, problem: Problem, variables: PyTree, coefficients: Array) -> Array:
+        """The misfit to the data and the residual of the law."""
+        points, measured = problem.samples
+        stress, stress_rate = self.stress_and_rate(variables, problem.law_points)
+        signals = features(problem.law_points, stress, stress_rate)
+        predicted = stress if problem.collocation is None else self.stress(variables, points)
+        misfit = jnp.sum(points.share * (predicted - measured) ** 2)
+        law = problem.candidates.with_coefficients(coefficients)
+        return jnp.stack([misfit, jnp.sum(residual(law, signals) ** 2)])
 
     def features(self, problem: Problem, variables: PyTree) -> Features:
         """The network's signals where the law is imposed, at full precision."""
@@ -160,16 +171,6 @@ class ADO:
     def _optimiser(self, tuning: Tuning) -> optax.GradientTransformation:
         return self.optimiser or optax.adam(tuning.learning_rate)
 
-    def losses(self, problem: Problem, variables: PyTree, coefficients: Array) -> Array:
-        """The misfit to the data and the residual of the law."""
-        points, measured = problem.samples
-        stress, stress_rate = self.stress_and_rate(variables, problem.law_points)
-        signals = features(problem.law_points, stress, stress_rate)
-        predicted = stress if problem.collocation is None else self.stress(variables, points)
-        misfit = jnp.sum(points.share * (predicted - measured) ** 2)
-        law = problem.candidates.with_coefficients(coefficients)
-        return jnp.stack([misfit, jnp.sum(residual(law, signals) ** 2)])
-
     def _descend(self, problem: Problem, state: State, tuning: Tuning) -> tuple[State, Array]:
         """A round's gradient steps. Their iterates jitter, so a running mean is handed on."""
         optimiser = self._optimiser(tuning)
@@ -185,11 +186,8 @@ class ADO:
             gradient, parts = jax.grad(loss, has_aux=True)(variables)
             updates, moments = optimiser.update(gradient, moments, variables)
             variables = optax.apply_updates(variables, updates)
-            return (
-                variables,
-                optax.incremental_update(variables, mean, newest),
-                moments,
-            ), parts
+            mean = optax.incremental_update(variables, mean, newest)
+            return (variables, mean, moments), parts
 
         start = state.variables, state.variables, state.optimiser
         (_, mean, moments), losses = jax.lax.scan(step, start, length=self.schedule.adam_steps)

@@ -13,9 +13,10 @@ from ..errors import InputError
 from ..law import PAPER_LIBRARY, Law, Library, Term
 from .schedule import PAPER, Schedule
 
-MAX_EXPERIMENTS = 512
+MAX_EXPERIMENTS = 256
 _IDENTICAL = 0.999  # cosine between two columns; a measured sine is not quite pure
-_ROUNDING = 1e-6
+_ROUNDING = 1e-6  # a relative change of rate below this is none
+_SCALE_POINTS = 512  # at which the sizes of rates are taken
 _TARGET = Term("stress_rate")
 
 
@@ -109,7 +110,7 @@ def _averaged(experiment: Experiment, most: int) -> tuple[np.ndarray, np.ndarray
     return time, experiment.smooth_stress(time) + scatter
 
 
-def _spread(experiment: Experiment, count: int) -> np.ndarray:
+def _spread(experiment: Experiment, count: int = _SCALE_POINTS) -> np.ndarray:
     """Times that are even over a steady cycle, and otherwise as dense as the samples."""
     shares = (np.arange(count) + 0.5) / count
     if experiment.period and experiment.start == "cycle":
@@ -139,39 +140,57 @@ def _padded(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _points_of(experiment: Experiment, time: np.ndarray, label: np.ndarray, share: float) -> Points:
-    """The inputs are time, the cosine and sine of the phase, strain, and a one-hot label."""
-    curve, duration = experiment.smooth_strain, experiment.elapsed[-1]
-    strain, rate, accel = (curve(time, order) for order in range(3))
-    grid, zero = _spread(experiment, PAPER.collocation), np.zeros_like(time)
-    top_rate = np.abs(curve(grid, 1)).max()
-    if np.abs(accel).max() * duration < _ROUNDING * top_rate:
+    strain, rate, accel = (experiment.smooth_strain(time, order) for order in range(3))
+    duration, zero = experiment.elapsed[-1], np.zeros_like(time)
+    if np.abs(accel).max() * duration < _ROUNDING * _top_rate(experiment):
         accel = zero  # scaled to unit norm, rounding error would pass for a signal
-    # Each input is a pair of a value and its derivative in time.
-    clock = (zero, zero)
-    if experiment.start != "cycle":
-        clock = (2 * time / duration - 1, zero + 2 / duration)
+    pairs = _inputs(experiment, time, strain, rate, accel) + [(zero + x, zero) for x in label]
+    inputs, input_rates = np.transpose(pairs, (1, 2, 0))
+    if experiment.oscillation and experiment.start == "cycle":
+        strain = strain - experiment.oscillation.mean  # as when a law is integrated
+
+    stress_scale = _rms(experiment.stress)
+    # In creep the stress hardly changes, and its rate alone would be no scale.
+    rate_scale = max(
+        _rms(experiment.smooth_stress(_spread(experiment), 1)), stress_scale / duration
+    )
+    scales = (zero + x for x in (stress_scale, np.sqrt(share) / rate_scale, share))
+    return Points(inputs, input_rates, strain, rate, accel, *scales)
+
+
+def _inputs(
+    experiment: Experiment,
+    time: np.ndarray,
+    strain: np.ndarray,
+    rate: np.ndarray,
+    accel: np.ndarray,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Time, the cosine and sine of the phase, and strain: within ±1, each with its derivative."""
+    duration, zero = experiment.elapsed[-1], np.zeros_like(time)
+    clock = (2 * time / duration - 1, zero + 2 / duration)
+    if experiment.start == "cycle":
+        clock = (zero, zero)
     if experiment.period:
         omega = 2 * np.pi / experiment.period
         cos, sin = np.cos(omega * time), np.sin(omega * time)
         phase = [(cos, -omega * sin), (sin, omega * cos)]
     else:  # the rate is to any strain what the cosine is to a sine
+        top_rate = _top_rate(experiment)
         phase = [(rate / top_rate, accel / top_rate), (zero, zero)]
-    middle = (experiment.strain.max() + experiment.strain.min()) / 2
     amplitude = np.ptp(experiment.strain) / 2
-    pairs = [clock, *phase, ((strain - middle) / amplitude, rate / amplitude)]
-    inputs, input_rates = np.transpose(pairs + [(zero + x, zero) for x in label], (1, 2, 0))
+    scaled = (strain - experiment.strain.min()) / amplitude - 1
+    return [clock, *phase, (scaled, rate / amplitude)]
 
-    stress_scale = _rms(experiment.stress)
-    # In creep the stress hardly changes, and its rate alone would be no scale.
-    rate_scale = max(_rms(experiment.smooth_stress(grid, 1)), stress_scale / duration)
-    scales = (zero + x for x in (stress_scale, np.sqrt(share) / rate_scale, share))
-    return Points(inputs, input_rates, strain, rate, accel, *scales)
+
+def _top_rate(experiment: Experiment) -> float:
+    mean_rate = np.ptp(experiment.strain) / experiment.elapsed[-1]  # in case a step is missed
+    return max(np.abs(experiment.smooth_strain(_spread(experiment), 1)).max(), mean_rate)
 
 
 def _middle_parameters(library: Library, experiments: Sequence[Experiment]) -> dict[str, float]:
     """Each exponent and threshold in the middle of its range, in SI units."""
     stress = max(np.abs(e.stress).max() for e in experiments)
-    rate = max(np.abs(e.smooth_strain(_spread(e, PAPER.points), 1)).max() for e in experiments)
+    rate = max(map(_top_rate, experiments))
     units = {None: 1.0, "stress": stress, "rate": rate, "viscosity": stress / rate}
     ranges = dict(library.ranges)
     return {n: x * units[ranges[n].per] for n, x in library.law().parameter_values().items()}
@@ -185,11 +204,10 @@ def identical_columns(problem: Problem) -> dict[Term, Term | None]:
     """
     points = jax.tree.map(lambda x: np.asarray(x, float), problem.law_points)
     stress, stress_rate = np.random.default_rng(0).standard_normal((2, points.share.size))
+    rate_scale = np.sqrt(points.share) / np.where(points.share, points.weight, 1)
     values = {
         "stress": stress * points.stress_scale,
-        "stress_rate": stress_rate
-        * np.sqrt(points.share)
-        / np.where(points.share, points.weight, 1),
+        "stress_rate": stress_rate * rate_scale,
         "strain": points.strain,
         "rate": points.rate,
         "accel": points.accel,

@@ -1,8 +1,10 @@
 """What this process may use of the machine, a container's limits included."""
 
 import math
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+import jax
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -26,3 +28,8 @@ def cores() -> int:
 def free_memory() -> int:
     """In bytes."""
     return min([psutil.virtual_memory().available, *_limit("memory.max")])
+
+
+def on_host() -> AbstractContextManager[None]:
+    """Compute on the CPU, which integrates one small ODE sooner than an accelerator would."""
+    return jax.default_device(jax.devices("cpu")[0])

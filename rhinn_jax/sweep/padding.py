@@ -5,7 +5,6 @@ Depth is masked on an accelerator, where members run side by side under `vmap`. 
 in turn, and a loop of traced length skips the arithmetic of the absent layers.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
@@ -40,7 +39,6 @@ class PaddedNetwork(nn.Module):
         return weights.readout @ units + weights.offset
 
 
-@dataclass(frozen=True)
 class LoopedADO(ADO):
     """ADO for a `PaddedNetwork`, at the cost of only the layers that it uses."""
 

@@ -15,6 +15,7 @@ from ..law import Law
 from ..law.notation import PYTHON
 from ..rheometer import Status, protocols, simulate
 from .grid import Member
+from .hardware import on_host
 from .study import Study, rebuilt
 from .training import Outcome, Workload
 
@@ -68,7 +69,7 @@ class Judge:
     def _integrate(self, law: Law) -> tuple[str, float]:
         errors = []
         for protocol, measured in self._tests:
-            with jax.default_device(jax.devices("cpu")[0]):  # one small ODE at a time suits a CPU
+            with on_host():
                 response = jax.device_get(simulate(law, protocol, tolerance=_TOLERANCE))
             if not response.ok:
                 return f"law_{Status(int(response.status)).name.lower()}", math.nan

@@ -14,6 +14,7 @@ from ..data.experiment import MIN_POINTS
 from ..errors import InputError
 from ..law import CARBOPOL, PAPER_LIBRARY, Library
 from ..rheometer import protocols, simulated_experiment
+from .hardware import on_host
 from .training import Workload
 
 _UNSEEN = 5  # one sample in so many judges the network
@@ -23,6 +24,7 @@ _HELD_OUT = 4  # one experiment in so many judges the law
 _TRAINING_CYCLES = ((0.01, 1.0), (10.0, 1.0))  # amplitude, and frequency in rad/s
 _HELD_OUT_CYCLES = tuple((a, omega) for omega in (0.316, 0.562) for a in (0.1, 1.0, 10.0))
 _SIMULATED_POINTS = 640  # which leaves 512 to train on
+_THINNING = 5
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ def table_1_study(noise: float = 0.01) -> Study:
             for seed, (amplitude, omega) in enumerate(settings)
         ]
 
+    with on_host():
+        training, held_out = cycles(_TRAINING_CYCLES, noise), cycles(_HELD_OUT_CYCLES, 0.0)
     # Thinning them afterwards spares a second compilation.
-    held_out = [rebuilt(e, np.s_[::_UNSEEN], "strain") for e in cycles(_HELD_OUT_CYCLES, 0.0)]
-    return Study(cycles(_TRAINING_CYCLES, noise), held_out)
+    return Study(training, [rebuilt(e, np.s_[::_THINNING], "strain") for e in held_out])
