@@ -7,13 +7,16 @@ from itertools import islice
 import numpy as np
 
 from ..law import Law
-from .evidence import RESOLUTION, Errors, observations
+from .evidence import RESOLUTION, TERM_PENALTY, Errors, observations, penalty
 from .fitting import Fit, Problem, normal_equations
-from .search import Search
-from .validation import MIN_EXPERIMENTS, left_out_errors
+from .probes import Cycle, Probes
+from .search import WINDOW, Search
+from .validation import MIN_EXPERIMENTS, left_out_errors, smooth_errors
 
 _SHORTLIST = 12
-_UNPROVEN = 0.03  # with nothing to validate on, a closer fit to a real material earns little
+_PATCHWORK = 5
+_UNPROVEN = 0.03  # relative error
+_TEMPERATURE = 20.0  # of the weights on plausible laws, in the units of a score
 _NOTHING = 0.05  # in χ²
 
 
@@ -28,6 +31,11 @@ class Choice:
     @property
     def errors(self) -> Errors:
         return self.problem.errors
+
+    @property
+    def misfit(self) -> float:
+        """This law's own, where `errors` has that of the best in its search."""
+        return Errors.of(self.problem.records, self.fit.stress).misfit
 
     @cached_property
     def law(self) -> Law:
@@ -50,7 +58,7 @@ class Choice:
         Leaving out the smallest or largest amplitude tests the law beyond its data, where it
         claims nothing, so those two count half.
         """
-        strains = np.array([np.abs(r.track.strain).max() for r in self.problem.records])
+        strains = np.array([record.amplitude for record in self.problem.records])
         ends = np.isin(np.arange(strains.size), (strains.argmin(), strains.argmax()))
         logs = np.log(np.maximum(self._left_out_errors, RESOLUTION))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
@@ -64,26 +72,61 @@ class Choice:
         return replace(self, problem=problem, fit=fit or self.fit._replace(score=np.inf))
 
 
+def is_patchwork(fit: Fit) -> bool:
+    """So many freely picked terms can fit to noise and still be standing in for something else."""
+    return len(fit.point.form.free) >= _PATCHWORK
+
+
 def merit(choice: Choice) -> float:
     """The score and, unless the residual is pure noise, the log-likelihood of prediction too."""
-    problem, fit, misfit = choice.problem, choice.fit, choice.errors.misfit
-    if not misfit:
-        return fit.score
-    count = float(observations(problem.records).sum())
-    if choice.left_out is None:
-        return problem.score(fit.chi2 + count * (_UNPROVEN / misfit) ** 2, fit.point)
-    return fit.score + count * float(np.log(choice.typical_error))
+    if not choice.errors.misfit or choice.left_out is None:
+        return choice.fit.score
+    count = observations(choice.problem.records).sum()
+    return choice.fit.score + float(count * np.log(choice.typical_error))
+
+
+def _consensus(search: Search) -> Choice:
+    """With nothing to validate on: the plausible law that the others contradict least.
+
+    Many laws fit two waveforms and part ways between them. A very close fit earns little here,
+    and high powers, which can switch on unseen between the amplitudes, pay double.
+    """
+    problem, scales = search.problem, search.problem.space.scales
+    count = observations(problem.records).sum()
+
+    def doubt(choice: Choice) -> float:
+        error = smooth_errors(problem, choice.fit.stress).mean()
+        steep = sum(max(term.numbers, default=0) >= 2 for term in choice.law.terms)
+        cost = penalty(problem.space, choice.fit.point) + TERM_PENALTY * steep
+        return float(count * np.log(error**2 + _UNPROVEN**2) + cost)
+
+    choices = sorted((Choice(search, problem, fit) for fit in search.ranked()), key=doubt)
+    choices = list(islice((x for x in choices if search.is_physical(x.fit)), 2 * _SHORTLIST))
+    smallest = min(scales.strain / 10, *(record.amplitude for record in problem.records))
+    amplitudes = np.geomspace(smallest, scales.strain, 6)[1:-1]
+    probes = Probes(problem, [Cycle(amplitude, scales.omega) for amplitude in amplitudes])
+    runs = [(x, out.stress) for x in choices if (out := probes.run(x.fit.theta))]
+    if not runs:
+        return choices[0]
+    excess = np.array([doubt(x) - doubt(runs[0][0]) for x, _ in runs])
+    apart = np.array([[probes.difference(a - b, b).mean() for _, b in runs] for _, a in runs])
+    dissent = apart @ np.exp(-excess / _TEMPERATURE)
+    return runs[int(np.argmin(np.where(excess < WINDOW, dissent, np.inf)))][0]
 
 
 def choose(search: Search) -> Choice | None:
-    """The physical law of best merit, polished."""
+    """The physical law that the evidence favours, polished."""
     if (best := search.best()) is None:
         return None
-    shortlist = [best]
-    if search.problem.errors.misfit:
-        near = [*islice(search.physical(), _SHORTLIST), *search.leaders(2)]
-        shortlist = {f.point.form: f for f in near}.values()
-    choice = min((Choice(search, search.problem, fit) for fit in shortlist), key=merit)
+    choice = Choice(search, search.problem, best)
+    if len(search.problem.records) < MIN_EXPERIMENTS:
+        if choice.errors.misfit or is_patchwork(best):
+            choice = _consensus(search)
+    elif choice.errors.misfit:
+        near = {
+            f.point.form: f for f in (*islice(search.physical(), _SHORTLIST), *search.leaders(2))
+        }
+        choice = min((replace(choice, fit=fit) for fit in near.values()), key=merit)
     fit = _without_vestiges(search.problem, choice.fit)
     polished = search.problem.fit(fit.point, fit.trajectory, tolerance=1e-6)
     if polished is None or not search.is_physical(polished):

@@ -95,6 +95,11 @@ class Record:
         """Root-mean-square stress."""
         return float(np.sqrt(np.mean(self.stress**2))) or float(abs(self.mean))
 
+    @property
+    def amplitude(self) -> float:
+        """The largest strain."""
+        return float(np.abs(self.track.strain).max())
+
     @cached_property
     def order(self) -> np.ndarray:
         """The samples in order along the track."""

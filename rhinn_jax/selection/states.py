@@ -6,7 +6,7 @@ from itertools import product
 
 from ..law import Library
 from ..law.state_families import WITH_STATES
-from .choice import Choice, choose, merit
+from .choice import Choice, choose, is_patchwork, merit
 from .evidence import Errors
 from .fitting import Problem
 from .kinds import MAX_STATES, Kind, extensions
@@ -17,7 +17,6 @@ from .space import Space
 from .validation import MIN_EXPERIMENTS
 
 _CLEARLY_BETTER = 0.85  # ratio of errors on experiments left out
-_PATCHWORK = 5  # so many freely picked terms may be standing in for a state
 _SHORT = 3  # parameters
 _THREADS = 2
 
@@ -59,7 +58,7 @@ def _leaves_structure(choice: Choice) -> bool:
     if len(records) < MIN_EXPERIMENTS:
         return False
     fits = [choice.fit, *search.ranked()[:8]]
-    short = [fit for fit in fits if len(fit.point.form.free) < _PATCHWORK or errors.misfit]
+    short = [fit for fit in fits if errors.misfit or not is_patchwork(fit)]
     return not any(Errors.of(records, fit.stress).misfit == 0 for fit in short)
 
 

@@ -82,7 +82,7 @@ def candidate(choice: Choice) -> Candidate:
 def curves(choice: Choice) -> Curves:
     problem, theta = choice.problem, choice.fit.theta
     scales = problem.space.scales
-    smallest = min(np.abs(record.track.strain).max() for record in problem.records)
+    smallest = min(record.amplitude for record in problem.records)
     amplitudes = np.geomspace(min(smallest, scales.strain / 100), scales.strain, _POINTS)
     rates = np.geomspace(scales.rate / 1000, scales.rate, _POINTS)
     flow_stress = np.full(_POINTS, np.nan)
@@ -118,5 +118,5 @@ def summarise(choice: Choice, verdict: Verdict) -> Selection:
         checks=tuple(choice.search.checks(choice.fit.theta, choice.fit.trajectory)),
         waveforms=waveforms(choice.problem, choice.fit),
         curves=curves(choice),
-        misfit=choice.errors.misfit,
+        misfit=choice.misfit,
     )

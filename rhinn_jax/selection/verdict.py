@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .choice import Choice
+from .choice import Choice, is_patchwork
 from .fitting import Problem, covariance
 from .grid import Scales
 from .probes import FREQUENCY_REACH, STRAIN_REACH, Cycle, Probes, Startup
@@ -57,7 +57,7 @@ def _differences(
 
 def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float]]:
     """The verdict, and how far each rival's predictions are from the chosen law's."""
-    scales, misfit = chosen.problem.space.scales, chosen.errors.misfit
+    scales, misfit = chosen.problem.space.scales, chosen.misfit
     spread, *apart = _differences(chosen, rivals, _reach(scales)).mean(axis=1).tolist()
     reasons = coverage_gaps(scales)
     if max(apart, default=0) > DIFFERENT:
@@ -69,8 +69,8 @@ def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float
         reasons.append(f"The coefficients are loose enough to move predictions by {spread:.0%}.")
     if misfit > DIFFERENT / 2:
         reasons.append(f"The law leaves a misfit of {misfit:.1%} that is not noise.")
-    elif misfit and (chosen.left_out or 1.0) > DIFFERENT:
-        reasons.append("The law leaves a slight misfit, and is not borne out on left-out data.")
+    elif (misfit or is_patchwork(chosen.fit)) and (chosen.left_out or 1.0) > DIFFERENT:
+        reasons.append("The law looks like an approximation, which left-out data do not bear out.")
     following = _next_experiments(chosen, rivals) if reasons else ()
     return Verdict(tuple(reasons), following), apart
 
