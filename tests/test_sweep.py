@@ -242,6 +242,8 @@ def test_whole_experiments_are_held_out_only_when_there_are_enough():
     assert sweep.Study.split(experiments).held_out == [experiments[2]]
     few = sweep.Study.split(experiments[:3])
     assert few.judges == few.training == experiments[:3]
+    with pytest.raises(rj.InputError, match="at least 15"):
+        sweep.Study([maxwell(1.0, 1.0, points=13)])
 
 
 def summary_of(errors):

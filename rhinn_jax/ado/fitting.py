@@ -16,7 +16,7 @@ from ..law import PAPER_LIBRARY, RICH_LIBRARY, Law, Library, Term
 from .features import Features
 from .loop import ADO, Losses, State
 from .network import Network
-from .problem import Problem, identical_columns, prepare
+from .problem import Problem, identical_columns, prepare, removal_notes
 from .schedule import DEFAULT_TUNING, PAPER, SHORT, Schedule, Tuning
 from .stridge import threshold_grid
 
@@ -45,12 +45,7 @@ class Fit:
 
     def notes(self) -> list[str]:
         """What the user should be told of the terms that were removed."""
-        return [
-            f"These data cannot tell {term} from {twin}, so {term} was left out."
-            if twin
-            else f"{term} is zero throughout these data, so it was left out."
-            for term, twin in self.identical.items()
-        ]
+        return removal_notes(self.identical)
 
 
 def _round(method: ADO, problem: Problem, state: State, tuning: Tuning) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """Experiments as the scaled, padded float32 arrays on which ADO works."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -233,3 +233,13 @@ def identical_columns(problem: Problem) -> dict[Term, Term | None]:
         else:
             kept[term] = direction
     return repeated
+
+
+def removal_notes(identical: Mapping[Term, Term | None]) -> list[str]:
+    """A sentence for the user on each term that `identical_columns` found."""
+    return [
+        f"These data cannot tell {term} from {twin}, so {term} was left out."
+        if twin
+        else f"{term} is zero throughout these data, so it was left out."
+        for term, twin in identical.items()
+    ]

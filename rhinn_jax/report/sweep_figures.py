@@ -17,7 +17,8 @@ from .canvas import COLOURS, label, save_figure
 
 _PANEL = (5.2, 4.4)  # inches
 _MOST_LABELS = 14  # along an axis; with more cells the numbers would overlap
-_COLOUR_RANGE = 100  # so that one wild error does not make all others look alike
+# Of the colours' ends: trifles must not look large, nor one wild error make the rest look alike.
+_LEAST_RATIO, _MOST_RATIO = 3, 100
 
 
 def heat_maps(summary: Summary) -> Figure:
@@ -48,7 +49,9 @@ def _heat_map(axes: Axes, values: Mapping[Cell, float], marks: Mapping[str, Cell
         table[depths.index(cell.depth), widths.index(cell.width)] = 100 * value
     shown = table[np.isfinite(table) & (table > 0)]
     low = shown.min() if shown.size else 1.0
-    norm = LogNorm(low, np.clip(shown.max(initial=0), 1.01 * low, _COLOUR_RANGE * low), clip=True)
+    norm = LogNorm(
+        low, np.clip(shown.max(initial=0), _LEAST_RATIO * low, _MOST_RATIO * low), clip=True
+    )
     colours = colormaps["viridis_r"].with_extremes(bad="#dddddd")
     image = axes.imshow(np.maximum(table, low), colours, norm, aspect="auto", origin="lower")
     if max(table.shape) > _MOST_LABELS:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..ado.problem import identical_columns, removal_notes
 from ..ado.schedule import PAPER, QUICK, Schedule
 from ..files import PathLike
 from .cluster import Cluster
@@ -46,7 +47,7 @@ def run(
         schedule: By default, `QUICK` on CPUs and `PAPER` on accelerators.
         on: By default, all of this machine.
         memory: The most bytes for one job.
-        announce: Called once, with the plan and a rough time.
+        announce: Called once, with the plan, a rough time and any terms left out.
         progress: Called as jobs finish.
     """
     on, grid = on or Node(), grid or Grid()
@@ -61,7 +62,8 @@ def run(
     saved, waiting = [], []
     for job in jobs:
         (waiting if folder.load(job) is None else saved).append(job)
-    announce(_describe(waiting, len(members), costs, on))
+    notes = removal_notes(identical_columns(workload.problem))
+    announce("\n".join([_describe(waiting, len(members), costs, on), *notes]))
 
     judge, rows = Judge(study, workload), []
     left = sum(len(job.members) for job in waiting)

@@ -41,6 +41,14 @@ class Study:
     def __post_init__(self) -> None:
         require_trainable(self.training)
         require_trainable(self.judges)
+        for experiment in self.training:
+            unseen = experiment.stress[_unseen_rows(experiment)]
+            if experiment.time.size - unseen.size < MIN_POINTS or not unseen.any():
+                raise InputError(
+                    f"Experiment {experiment.name!r} has too few points with a stress to keep a"
+                    f" fifth of them back. Record at least {MIN_POINTS * _UNSEEN // (_UNSEEN - 1)},"
+                    " or leave it out."
+                )
 
     @classmethod
     def split(cls, experiments: Sequence[Experiment], library: Library = PAPER_LIBRARY) -> Self:
@@ -78,14 +86,13 @@ def rebuilt(experiment: Experiment, rows: np.ndarray | slice, control: Control) 
     return Experiment(*signals, control=control, **known)
 
 
+def _unseen_rows(experiment: Experiment) -> np.ndarray:
+    """Every fifth, but never an end, so that what is left has the same span."""
+    return np.arange(_UNSEEN // 2, experiment.time.size - 1, _UNSEEN)
+
+
 def _keep_back(experiment: Experiment) -> tuple[Experiment, tuple[np.ndarray, np.ndarray]]:
-    size = experiment.time.size
-    unseen = np.arange(_UNSEEN // 2, size - 1, _UNSEEN)  # never an end, so the span is kept
-    if size - unseen.size < MIN_POINTS or not experiment.stress[unseen].any():
-        raise InputError(
-            f"Experiment {experiment.name!r} has too few points with a stress to keep a fifth of"
-            f" them back. A sweep needs at least {MIN_POINTS * _UNSEEN // (_UNSEEN - 1)}."
-        )
+    size, unseen = experiment.time.size, _unseen_rows(experiment)
     seen = rebuilt(experiment, np.delete(np.arange(size), unseen), experiment.control)
     unseen = np.sort(np.random.default_rng(0).permutation(unseen)[:_MOST_UNSEEN])
     return seen, (experiment.elapsed[unseen], experiment.stress[unseen])
