@@ -65,7 +65,7 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def line(axes: Axes, x: Any, y: Any, *style: str, closed: bool = False, **options: Any) -> None:
+def line(axes: Axes, x: Any, y: Any, *style: str, **options: Any) -> None:
     """Plot a curve or its points. A long record keeps the extremes of each stretch."""
     x, y = np.asarray(x), np.asarray(y)
     if x.size > _MOST_POINTS:
@@ -73,8 +73,6 @@ def line(axes: Axes, x: Any, y: Any, *style: str, closed: bool = False, **option
         rows = np.pad(y, (0, -y.size % stride), "edge").reshape(-1, stride)
         kept = np.unique(np.array([rows.argmin(1), rows.argmax(1)]) + stride * np.arange(len(rows)))
         x, y = x[kept], y[kept]
-    if closed:
-        x, y = np.append(x, x[0]), np.append(y, y[0])
     axes.plot(x, y, *style, **{"linewidth": 1.4, "markersize": 4} | options)
 
 
@@ -84,7 +82,7 @@ def finish(
     """Label a panel once its curves are drawn. `log` names the logarithmic axes: "x", "y", "xy"."""
     for name, axis, text in (("x", axes.xaxis, x), ("y", axes.yaxis, y)):
         axis.set_label_text(text, fontsize=_FONT_SIZE, parse_math=False)
-        if name in log and axis.get_data_interval().max() > 0:
+        if name in log and max(axis.get_data_interval()) > 0:
             axes.set(**{f"{name}scale": "log"})
             low, high = sorted(axis.get_view_interval())
             if high < _LEAST_SPAN * low:  # or a flat curve would show its rounding errors
@@ -108,13 +106,11 @@ def finish(
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def legend(
-    axes: Axes, names: Sequence[str] | None = None, where: Any = "best", above: bool = False
-) -> None:
+def legend(axes: Axes, names: Sequence[str] | None = None, above: bool = False) -> None:
     """A key to the labelled curves, or with `names` to all of them in order."""
     curves = [curve for curve in axes.lines if names or not str(curve.get_label()).startswith("_")]
     names = names or [str(curve.get_label()) for curve in curves]
-    placing = _ABOVE | {"ncols": min(len(curves), 6)} if above else {"loc": where}
+    placing = _ABOVE | {"ncols": min(len(curves), 6)} if above else {"loc": "best"}
     key = axes.legend(
         curves, [""] * len(curves), fontsize=_FONT_SIZE - 1, labelspacing=0.2, **placing
     )

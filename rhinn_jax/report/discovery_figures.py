@@ -13,7 +13,7 @@ from ..discovery import Discovery
 from ..rheometer import harmonics
 from ..selection import Selection, Waveform
 from .canvas import MEASURED, STRAIN, STRESS, TIME, colour, finish, label, legend, line, panels
-from .protocol_figures import AMPLITUDE, MODULI, draw_flow_curve, draw_moduli
+from .protocol_figures import AMPLITUDE, MODULI, draw_flow_curve, draw_moduli, mark_moduli
 
 MOST_WAVEFORMS = 12
 _SAME_FREQUENCY = 0.05
@@ -64,10 +64,13 @@ def report_panels(found: Discovery, most: int = MOST_WAVEFORMS) -> Iterator[Pane
     simpler = selection.without_states
     single = {w.experiment: w for w in simpler.waveforms} if simpler else {}
     for index, x in enumerate(drawn):
-        caption = f"{'Held out' if x.held_out else 'Fitted'}, error {x.waveform.error:.1%}."
+        caption = f"{'Held out' if x.held_out else 'Fitted'}, error {x.waveform.error:.2%}."
         draw = partial(_loop, x, single.get(x.waveform.experiment), index == 0)
         yield Panel(f"loop-{x.number:02}", "loops", caption, draw)
-    caption = "Measured less predicted stress. A pattern, not scatter, is what the law misses."
+    caption = (
+        "Each row is an experiment, labelled with its largest residual over its peak stress."
+        " A pattern, not scatter, is what the law misses."
+    )
     yield Panel("residuals", "residuals", caption, partial(_residuals, drawn))
     for index, state in enumerate(found.law.states):
         caption = f"The state {state} through each experiment."
@@ -76,16 +79,14 @@ def report_panels(found: Discovery, most: int = MOST_WAVEFORMS) -> Iterator[Pane
         caption = "The error on each experiment, with states and with the best single equation."
         yield Panel("gain", "states", caption, partial(_gain, selection, simpler))
     if any(np.isfinite(moduli).any() for moduli in selection.curves.moduli.values()):
-        caption = (
-            "First-harmonic moduli. Lines are the law's, and points are of the measured cycles."
-        )
+        caption = "First-harmonic moduli. Lines are the law's. Points are measured steady cycles."
         yield Panel("moduli", "predictions", caption, partial(_moduli, found))
     if np.isfinite(selection.curves.flow_stress).any():
         caption = "The law's steady flow, over the rates that the data cover."
         draw = partial(draw_flow_curve, selection.curves.rates, selection.curves.flow_stress)
         yield Panel("flow-curve", "predictions", caption, draw)
     if selection.by_size:
-        caption = "The best law of each size. Past the right size, more terms fit only noise."
+        caption = "The error of the best law found of each size, and of the classical models."
         yield Panel("sizes", "sizes", caption, partial(_sizes, selection))
     if found.losses is not None:
         caption = "Mean squares relative to the signal. The law is updated between rounds of Adam."
@@ -110,13 +111,14 @@ def overview_figure(found: Discovery, waveforms: int = 6) -> Figure:
 def _loop(x: Numbered, single: Waveform | None, with_key: bool, axes: Axes) -> None:
     experiment = x.waveform.experiment
     along, heading = (experiment.strain, STRAIN) if experiment.period else (experiment.time, TIME)
-    closed = experiment.start == "cycle" and experiment.elapsed[-1] < (experiment.period or 0)
+    is_open = experiment.start == "cycle" and experiment.elapsed[-1] < (experiment.period or 0)
+    loop = np.arange(along.size + is_open) % along.size  # back to the first sample
     dots = {"markersize": 4.5, "markeredgewidth": 0, "color": MEASURED}
     line(axes, along, experiment.stress, "o", label="data", **dots)
     if single:
         style = {"color": colour(1), "linewidth": 1, "label": "single equation"}
-        line(axes, along, single.stress, "--", closed=closed, **style)
-    line(axes, along, x.waveform.stress, closed=closed, color=colour(0), linewidth=1.1, label="law")
+        line(axes, along[loop], single.stress[loop], "--", **style)
+    line(axes, along[loop], x.waveform.stress[loop], color=colour(0), linewidth=1.1, label="law")
     finish(axes, heading, STRESS, f"{x.number}. {label(experiment.name)}")
     if with_key:
         legend(axes)
@@ -127,16 +129,17 @@ def _progress(waveform: Waveform) -> np.ndarray:
 
 
 def _residuals(drawn: Sequence[Numbered], axes: Axes) -> None:
-    stresses = [(x.waveform.experiment.stress, x.waveform.stress) for x in drawn]
-    residuals = [100 * (measured - law) / np.abs(measured).max() for measured, law in stresses]
-    spacing = float(f"{2.5 * max(np.quantile(np.abs(r), 0.99) for r in residuals):.2g}") or 1.0
-    rows = -np.arange(len(drawn))
+    rows, scales = -np.arange(len(drawn)), []
     axes.hlines(rows, 0, 1, color=MEASURED, linewidth=0.5)
-    for row, x, residual in zip(rows, drawn, residuals, strict=True):
+    for row, x in zip(rows, drawn, strict=True):
+        measured = x.waveform.experiment.stress
+        residual = 100 * (measured - x.waveform.stress) / np.abs(measured).max()
+        largest = np.abs(residual).max() or 1.0
         style = {"color": colour(x.held_out), "linewidth": 0.7}
-        line(axes, _progress(x.waveform), row + residual / spacing, **style)
-    finish(axes, _PROGRESS, "Experiment", f"Rows are {spacing:g}% of peak stress apart")
-    axes.set_yticks(rows, [str(x.number) for x in drawn])
+        line(axes, _progress(x.waveform), row + 0.45 * residual / largest, **style)
+        scales.append(f"{x.number}: {max(float(f'{largest:.2g}'), 0.01):g}%")
+    finish(axes, _PROGRESS, "", "Measured less predicted stress")
+    axes.set_yticks(rows, scales)
 
 
 def _state(found: Discovery, drawn: Sequence[Numbered], index: int, axes: Axes) -> None:
@@ -165,10 +168,9 @@ def _moduli(found: Discovery, axes: Axes) -> None:
     measured = [harmonics(x, highest=1) for x in experiments if x.start == "cycle"]
     for index, (omega, moduli) in enumerate(curves.moduli.items()):
         name, style = f"{omega:.3g} rad/s", {"color": colour(index)}
-        draw_moduli(axes, curves.amplitudes, moduli.real, moduli.imag, name, **style)
+        draw_moduli(axes, curves.amplitudes, np.real(moduli), np.imag(moduli), name, **style)
         here = [x for x in measured if abs(x.omega / omega - 1) < _SAME_FREQUENCY]
-        points = np.array([(x.strain_amplitude, x.storage, x.loss) for x in here]).reshape(-1, 3)
-        draw_moduli(axes, *points.T, linestyle="", marker="o", label="_", **style)
+        mark_moduli(axes, here, label="_", **style)
     finish(axes, AMPLITUDE, MODULI, log="xy")
     legend(axes)
 
@@ -187,7 +189,7 @@ def _sizes(selection: Selection, axes: Axes) -> None:
 
 
 def _training(losses: Losses, axes: Axes) -> None:
-    stages = ("data misfit", losses.misfit, 0), ("residual of the law", losses.residual, 0)
+    stages = ("data misfit", losses.misfit, 0), ("law residual", losses.residual, 0)
     for index, (name, loss, first) in enumerate(
         (*stages, ("L-BFGS", losses.lbfgs, len(losses.misfit)))
     ):
@@ -201,4 +203,4 @@ def _training(losses: Losses, axes: Axes) -> None:
                 label=name,
             )
     finish(axes, "Step", "Loss", log="y")
-    legend(axes, where="upper right")
+    legend(axes, above=True)

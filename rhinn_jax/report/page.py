@@ -62,7 +62,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "equations": typesetting.equations,
         "number": typesetting.number,
-        "percent": lambda share: f"{share:.2%}" if share < 0.1 else f"{share:.0%}",
+        "percent": lambda share: f"{share:.2%}" if share < 0.09995 else f"{share:.1%}",
         "term": typesetting.term,
         "unit": typesetting.unit,
     }

@@ -1,6 +1,6 @@
 """Figures of simulated tests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,13 @@ def draw_moduli(axes: Axes, x: Any, storage: Any, loss: Any, name: str = "", **s
         options = {"linestyle": dashes, "label": f"{symbol} {name}".strip()} | hollow | style
         if (values > floor).any():
             line(axes, x, np.where(values > floor, values, np.nan), **options)
+
+
+def mark_moduli(axes: Axes, cycles: Sequence[Harmonics], name: str = "", **style: Any) -> None:
+    """The moduli of single cycles, as points against their strain amplitudes."""
+    rows = [(cycle.strain_amplitude, cycle.storage, cycle.loss) for cycle in cycles]
+    amplitudes, storage, loss = np.reshape(rows, (-1, 3)).T
+    draw_moduli(axes, amplitudes, storage, loss, name, linestyle="", marker="o", **style)
 
 
 def moduli_figure(sweep: Harmonics, against_frequency: bool = False) -> Figure:

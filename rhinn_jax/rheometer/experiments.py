@@ -38,9 +38,9 @@ def predict_all(
 def _unpadded(response: Response, experiment: Experiment) -> Response:
     response = jax.tree.map(namespace(response).asarray, response)
     signals = response.strain, response.rate, response.stress, response.states
-    signals = jax.tree.map(lambda x: x[: experiment.time.size], signals)
-    end = response.end._replace(time=response.end.time + experiment.time[0])
-    return Response(experiment.time, *signals, response.status, end)
+    strain, rate, stress, states = jax.tree.map(lambda x: x[: experiment.time.size], signals)
+    end = response.end._replace(time=response.end.time - response.time[0] + experiment.time[0])
+    return Response(experiment.time, strain, rate, stress, states, response.status, end)
 
 
 def simulated_experiment(

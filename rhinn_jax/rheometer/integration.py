@@ -1,7 +1,8 @@
 """Integration from one sample to the next, which everything else is built from.
 
 Stopping at each sample needs no interpolation, which is unreliable for stiff laws, and cannot
-step over a feature of a measured signal.
+step over a feature of a measured signal. The inner functions are jitted so that each is traced
+once, however often it is called.
 """
 
 from collections.abc import Callable
@@ -17,12 +18,13 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PyTree, Scalar
 
 from ..data import kinematics
-from .response import Status
+from .response import Sample, Status
 from .solver import PeakController, Rodas5P, Vector, times
 from .systems import Imposed, System
 
 MAX_STEPS = 20_000  # between two samples
 _STEP_STRICTNESS = 1e-4  # a fast step and the step back leave a small difference of large stresses
+_TIGHTEST = 25  # a tolerance, in rounding errors
 _VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
 
 
@@ -48,6 +50,7 @@ class Progress(NamedTuple):
         return cls(unknowns, jnp.zeros_like(unknowns), jnp.zeros((), jnp.int32), jnp.ones(()))
 
 
+@jax.jit
 def imposed(system: System, leg: Leg, fraction: Scalar | float) -> Imposed:
     """The controlled signal at that fraction of the leg."""
     values = list(kinematics(leg.signal, leg.start + fraction * leg.duration))
@@ -56,7 +59,13 @@ def imposed(system: System, leg: Leg, fraction: Scalar | float) -> Imposed:
     return Imposed(*values)
 
 
-@jax.jit  # so that it is traced once, however often the solver calls it
+def sample_at(system: System, leg: Leg, fraction: Scalar | float, unknowns: Vector) -> Sample:
+    """Every signal at that fraction of the leg."""
+    time = leg.start + fraction * leg.duration
+    return system.sample(time, unknowns, imposed(system, leg, fraction))
+
+
+@jax.jit
 def _field(fraction: Scalar, unknowns: Vector, args: tuple[System, Leg, Scalar]) -> Vector:
     system, leg, side = args
     signal = imposed(system, leg, fraction)
@@ -66,13 +75,10 @@ def _field(fraction: Scalar, unknowns: Vector, args: tuple[System, Leg, Scalar])
     return jnp.where(leg.duration > 0, jnp.where(regular, change, jnp.nan), 0)
 
 
-def _solve(
-    tolerance: float, inputs: tuple[System, Leg, Vector], peak: Vector
-) -> tuple[Vector, Any]:
+@jax.jit
+def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tuple[Vector, Any]:
     system, leg, unknowns = inputs
     pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
-    in_a_step = max(_STEP_STRICTNESS * tolerance, 25 * float(jnp.finfo(unknowns.dtype).eps))
-    controller = PeakController(jnp.where(leg.step == 0, tolerance, in_a_step), peak)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
         Rodas5P(),
@@ -104,22 +110,22 @@ def _solve(
 
 
 def _either_mode(function: Callable[..., tuple[Vector, Any]]) -> Callable[..., tuple[Vector, Any]]:
-    """Give reverse mode to `function(static, inputs, constant) -> (vector, diagnostics)`.
+    """Give reverse mode to `function(inputs, constant) -> (vector, diagnostics)`.
 
     Forward mode builds the Jacobian over those inputs that are perturbed. They are few, so this is
     cheaper than a checkpointed reverse pass, and JAX can transpose a product with a matrix.
     """
-    wrapped = jax.custom_jvp(function, nondiff_argnums=(0,))
+    wrapped = jax.custom_jvp(function)
 
     @partial(wrapped.defjvp, symbolic_zeros=True)
-    def _(static: Any, primals: Any, tangents: Any) -> Any:
+    def _(primals: Any, tangents: Any) -> Any:
         (leaves, tree), nudges = jax.tree.flatten(primals[0]), jax.tree.leaves(tangents[0])
         moved = [i for i, nudge in enumerate(nudges) if not isinstance(nudge, SymbolicZero)]
         point, unravel = ravel_pytree({i: leaves[i] for i in moved})
 
         def of_moved(point: Array) -> tuple[Vector, Any]:
             inputs = tree.unflatten((dict(enumerate(leaves)) | unravel(point)).values())
-            result = function(static, inputs, primals[1])
+            result = function(inputs, primals[1])
             return result[0], result
 
         jacobian, result = jax.jacfwd(of_moved, has_aux=True)(point)
@@ -133,13 +139,15 @@ def _either_mode(function: Callable[..., tuple[Vector, Any]]) -> Callable[..., t
 _differentiable_solve = _either_mode(_solve)
 
 
-@partial(jax.jit, static_argnames="tolerance")
-def advance(system: System, leg: Leg, progress: Progress, tolerance: float) -> Progress:
+@jax.jit
+def advance(system: System, leg: Leg, progress: Progress, tolerance: Scalar) -> Progress:
     """Integrate over a leg, unless an earlier one has failed."""
     running = progress.status == Status.OK.value
     leg = leg._replace(duration=jnp.where(running, leg.duration, 0))
-    peak = jax.lax.stop_gradient(progress.peak)
-    unknowns, rest = _differentiable_solve(tolerance, (system, leg, progress.unknowns), peak)
+    in_a_step = jnp.maximum(_STEP_STRICTNESS * tolerance, _TIGHTEST * jnp.finfo(tolerance).eps)
+    controller = PeakController(jnp.where(leg.step == 0, tolerance, in_a_step), progress.peak)
+    inputs = system, leg, progress.unknowns
+    unknowns, rest = _differentiable_solve(inputs, jax.lax.stop_gradient(controller))
     return jax.tree.map(partial(jnp.where, running), Progress(unknowns, *rest), progress)
 
 

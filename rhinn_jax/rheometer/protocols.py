@@ -11,14 +11,18 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import Float, PyTree, Scalar
+from scipy.interpolate import BPoly, PPoly
 
-from ..data import Control, Experiment, History
+from ..data import Control, Experiment, History, describe
 from ..errors import InputError
 from .arrays import namespace
 from .response import Sample
 
 POINTS = 256
+_UNDER_WAY = 0.05  # of a step strain; a smaller first sample is taken for the start
+_LONGEST_RISE = 10  # sampling intervals; a later first time is the clock of a longer programme
 
 
 class Protocol(eqx.Module):
@@ -57,7 +61,7 @@ def _protocol(
 
 def _require(*, positive: dict[str, Any], finite: dict[str, Any] | None = None) -> None:
     for name, x in (positive | (finite or {})).items():
-        if isinstance(x, jax.core.Tracer):
+        if isinstance(x, Tracer):
             continue
         if np.ndim(x) or not np.isfinite(x) or (name in positive and np.asarray(x) <= 0):
             kind = "a positive, finite" if name in positive else "a finite"
@@ -165,7 +169,7 @@ def history(
     To map or differentiate over its parameters, make them leaves: pass an Equinox module or a
     `jax.tree_util.Partial`, not a closure.
     """
-    if not isinstance(time, jax.core.Tracer):
+    if not isinstance(time, Tracer):
         time = np.asarray(time, dtype=float)
         ordered = time.ndim == 1 and time.size and (np.diff(time, prepend=0) >= 0).all()
         if not (ordered and np.isfinite(time[-1]) and time[-1] > 0):
@@ -180,6 +184,8 @@ def measured(
 ) -> Protocol:
     """The smoothed signal that an experiment imposed, sampled at its elapsed times.
 
+    From rest, a step strain whose record begins after the step gains the rise that it lacks.
+
     Args:
         steady: True for the steady cycle about the signal's mean, False to start from rest. By
             default it starts as the experiment did, in mid-flow from the first measured values.
@@ -188,7 +194,7 @@ def measured(
     """
     curve = experiment.smooth_strain if experiment.control == "strain" else experiment.smooth_stress
     both_signals = experiment.has("strain") and experiment.has("stress")
-    before, period = _REST, None
+    before, period, rise_time = _REST, None, 0.0
     if steady or (steady is None and experiment.start == "cycle"):
         if experiment.oscillation is None:
             raise InputError(
@@ -199,6 +205,30 @@ def measured(
     elif steady is None and experiment.start == "flow" and both_signals:
         strain, stress = experiment.smooth_strain, experiment.smooth_stress
         before = Sample(0.0, strain(0.0), strain(0.0, 1), stress(0.0))
-    time = np.pad(experiment.elapsed, (0, max((size or 0) - experiment.time.size, 0)), "edge")
+    elif _begins_after_its_step(experiment):
+        rise_time = _rise_time(experiment)
+        curve = _with_rise(curve, rise_time)
+    time = rise_time + np.pad(
+        experiment.elapsed, (0, max((size or 0) - experiment.time.size, 0)), "edge"
+    )
     signal = History.of(curve, size and max(size, curve.x.size - 1))
     return _protocol([(signal, time)], experiment.control, before=before, period=period)
+
+
+def _begins_after_its_step(experiment: Experiment) -> bool:
+    size = np.abs(experiment.imposed)
+    return size[0] > _UNDER_WAY * size.max() and describe(experiment).protocol == "step strain"
+
+
+def _rise_time(experiment: Experiment) -> float:
+    """The time of the first sample, if the clock started with the step, or else one interval."""
+    first, interval = experiment.time[0], experiment.elapsed[1]
+    return first if 0 < first <= _LONGEST_RISE * interval else interval
+
+
+def _with_rise(curve: PPoly, rise_time: float) -> PPoly:
+    """The curve, delayed and reached smoothly from rest."""
+    ends = [[0.0] * 3, [curve(0.0, order) for order in range(3)]]
+    rise = PPoly.from_bernstein_basis(BPoly.from_derivatives([0.0, rise_time], ends))
+    rise.extend(curve.c, rise_time + curve.x[1:])
+    return rise

@@ -9,15 +9,15 @@ from jaxtyping import Array, PyTree, Scalar
 
 from ..errors import InputError
 from ..law import Law
-from .integration import Leg, Progress, advance, default_tolerance, imposed
+from .integration import Leg, Progress, advance, default_tolerance, imposed, sample_at
 from .protocols import Protocol
 from .response import Response, Sample, Status
 from .steady import steady_start
 from .systems import System, can_step, system_for
 
 
-@partial(jax.jit, static_argnames="tolerance")
-def simulate(law: Law, protocol: Protocol, *, tolerance: float | None = None) -> Response:
+@jax.jit
+def simulate(law: Law, protocol: Protocol, *, tolerance: Any = None) -> Response:
     """The response of a law to a protocol, at the caller's precision.
 
     It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol. A
@@ -33,7 +33,7 @@ def simulate(law: Law, protocol: Protocol, *, tolerance: float | None = None) ->
         200.0
     """
     law, protocol = jax.tree.map(lambda x: jnp.asarray(x, float), (law, protocol))
-    tolerance = tolerance or default_tolerance()
+    tolerance = jnp.asarray(default_tolerance() if tolerance is None else tolerance, float)
     system = system_for(law, protocol.control)
     steps = protocol.period is None and (protocol.control == "stress" or can_step(law))
     if protocol.needs_steps and not steps:
@@ -41,10 +41,10 @@ def simulate(law: Law, protocol: Protocol, *, tolerance: float | None = None) ->
             "The law is not linear in accel, so a step in rate has no meaning for it. Use a"
             " history that changes rate smoothly."
         )
-    progress = Progress.at(system.start(protocol.before))
+    progress, end = Progress.at(system.start(protocol.before)), protocol.before
     if protocol.period is not None:
         signal = jax.tree.map(lambda rows: rows[0], protocol.signal)
-        progress = steady_start(system, signal, protocol.period, progress.unknowns, tolerance)
+        progress, end = steady_start(system, signal, protocol.period, progress.unknowns, tolerance)
     level = protocol.before.rate if protocol.control == "strain" else protocol.before.stress
 
     def run(carry: tuple[Progress, Sample, Scalar, Scalar], stage: Any) -> tuple[Any, Any]:
@@ -53,11 +53,12 @@ def simulate(law: Law, protocol: Protocol, *, tolerance: float | None = None) ->
         progress, end, samples = _run_stage(system, legs, clock, progress, end, tolerance)
         return (progress, end, _level(system, signal, time[-1]), clock + time[-1]), samples
 
-    start = progress, protocol.before, level, jnp.zeros(())
+    start = progress, end, level, jnp.zeros(())
     (progress, end, _, _), stages = jax.lax.scan(run, start, (protocol.signal, protocol.time))
     # A later stage's first sample has the time of the one before it.
     samples, hidden = jax.tree.map(lambda x: jnp.concatenate([x[0], *x[1:, 1:]]), stages)
-    return Response(*samples, dict(zip(law.states, hidden.T, strict=True)), progress.status, end)
+    states = dict(zip(law.states, hidden.T, strict=True))
+    return Response(**samples._asdict(), states=states, status=progress.status, end=end)
 
 
 def _at(signal: PyTree, time: Scalar) -> Leg:
@@ -84,7 +85,7 @@ def _legs(system: System, signal: PyTree, time: Array, level: Scalar | None) -> 
 
 
 def _run_stage(
-    system: System, legs: Leg, clock: Scalar, progress: Progress, end: Sample, tolerance: float
+    system: System, legs: Leg, clock: Scalar, progress: Progress, end: Sample, tolerance: Scalar
 ) -> tuple[Progress, Sample, tuple[Sample, Array]]:
     """The progress after the legs, the last point reached, and the samples with their states."""
 
@@ -93,7 +94,7 @@ def _run_stage(
         return progress, progress
 
     def sample(time: Scalar, unknowns: Array) -> Sample:
-        return system.sample(clock + time, unknowns, imposed(system, _at(legs.signal, time), 0.0))
+        return sample_at(system, _at(legs.signal, time), 0.0, unknowns)._replace(time=clock + time)
 
     rows = legs._replace(signal=None)
     after, path = jax.lax.scan(run, progress, rows)
@@ -102,8 +103,7 @@ def _run_stage(
     samples = jax.vmap(sample)((legs.start + legs.duration)[1:], unknowns)
 
     last = jax.tree.map(lambda column: column[jnp.minimum(reached.sum(), reached.size - 1)], rows)
-    signal = imposed(system, last._replace(signal=legs.signal), after.fraction)
-    time = clock + last.start + after.fraction * last.duration
-    stop = system.sample(time, after.unknowns, signal)
+    stop = sample_at(system, last._replace(signal=legs.signal), after.fraction, after.unknowns)
+    stop = stop._replace(time=clock + stop.time)
     end = jax.tree.map(partial(jnp.where, progress.status == Status.OK.value), stop, end)
     return after, end, (samples, jax.vmap(system.hidden)(unknowns))

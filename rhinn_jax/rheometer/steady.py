@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree, Scalar
 
-from .integration import Leg, Progress, advance
-from .response import Status
+from .integration import Leg, Progress, advance, sample_at
+from .response import Sample, Status
 from .solver import Vector, invert, times
 from .symmetry import EVEN, ODD, state_parities
 from .systems import System
@@ -21,11 +21,12 @@ from .systems import System
 MAX_GROWTH = 1.05  # of a disturbance in half a cycle; a fitted neutral law is seldom exactly so
 _MAX_SHOTS = 100
 _CLOSURE = 100  # how well a cycle must close, in units of the solver's tolerance
+_FIRST_TOLERANCE = 1e-5  # the first shot only aims the second
 _BOLDER = 6.0  # by which the horizon grows after a good shot
 _MOST_GAIN, _MOST_LOSS = 2.0, 0.8  # of a state's size in one stride, so that it keeps its sign
 _SQUARINGS = 12
 
-Shot = Callable[[Vector], tuple[Vector, Progress]]
+Shot = Callable[[Vector, Scalar], tuple[Vector, Progress]]
 
 
 class _Search(NamedTuple):
@@ -41,9 +42,9 @@ class _Search(NamedTuple):
 
 
 def steady_start(
-    system: System, signal: PyTree, period: Scalar, rest: Vector, tolerance: float
-) -> Progress:
-    """The unknowns at time zero of the cycle that the law settles into from `rest`."""
+    system: System, signal: PyTree, period: Scalar, rest: Vector, tolerance: Scalar
+) -> tuple[Progress, Sample]:
+    """The start of the cycle that the law settles into from `rest`, and the last shot's end."""
     parities = state_parities(system.law)
     responses = len(system.responses)
     half = Leg(signal, jnp.zeros(()), period / 2, jnp.zeros(()))
@@ -56,30 +57,31 @@ def steady_start(
         leg, mirror, growth = half, [ODD] * responses + list(parities), MAX_GROWTH
 
     def gap(start: Vector) -> Vector:
-        return shoot(start)[0] - start
+        return shoot(start, tolerance)[0] - start
 
-    def shoot(start: Vector) -> tuple[Vector, Progress]:
+    def shoot(start: Vector, tolerance: Scalar) -> tuple[Vector, Progress]:
         end = advance(system, leg, Progress.at(start), tolerance)
         return end.unknowns * np.array(mirror), end
 
-    def solve(_: Callable[[Vector], Vector], guess: Vector) -> tuple[Vector, tuple[Array, Array]]:
+    def solve(_: Callable[[Vector], Vector], guess: Vector) -> tuple[Vector, Progress]:
         found = _search(shoot, guess, np.equal(mirror, EVEN), tolerance)
         status = jnp.select(
             [found.last.status != Status.OK.value, ~found.done, _radius(found.monodromy) > growth],
             [found.last.status, Status.UNSETTLED.value, Status.UNSTABLE.value],
             Status.OK.value,
         )
-        return found.guess, (found.last.peak, status.astype(float))
+        return found.guess, found.last._replace(status=status.astype(float))  # floats have tangents
 
     def tangent_solve(linear: Callable[[Vector], Vector], target: Vector) -> Vector:
         monodromy = jax.jacfwd(linear)(target) + jnp.eye(rest.size)
         return -times(_extrapolation(monodromy, 1 / tolerance), target)
 
-    start, (peak, status) = jax.lax.custom_root(gap, rest, solve, tangent_solve, has_aux=True)
-    return Progress.at(start)._replace(peak=peak, status=status.astype(jnp.int32))
+    start, last = jax.lax.custom_root(gap, rest, solve, tangent_solve, has_aux=True)
+    progress = Progress.at(start)._replace(peak=last.peak, status=last.status.astype(jnp.int32))
+    return progress, sample_at(system, leg, last.fraction, last.unknowns)
 
 
-def _extrapolation(monodromy: Array, horizon: Scalar | float) -> Array:
+def _extrapolation(monodromy: Array, horizon: Scalar) -> Array:
     """What turns one cycle's change into that of about `horizon` cycles.
 
     A horizon of one just runs the next cycle, and an endless one is Newton's method. What the law
@@ -104,7 +106,7 @@ def _stride(
     return change + jnp.where(even, jnp.clip(forward, -bound, bound), extra)
 
 
-def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: float) -> _Search:
+def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar) -> _Search:
     """Follow the law from cycle to cycle, in ever longer strides, to where it stops changing.
 
     Symmetry pins an unknown that reverses, so Newton's method serves at once if all do. One that
@@ -113,12 +115,14 @@ def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: float) -> _
     closure = _CLOSURE * tolerance
     farthest = 1 / closure  # cycles; what relaxes more slowly counts as conserved
 
-    def landing(start: Vector) -> tuple[Vector, tuple[Vector, Progress]]:
-        result = shoot(start)
+    def landing(start: Vector, tolerance: Scalar) -> tuple[Vector, tuple[Vector, Progress]]:
+        result = shoot(start, tolerance)
         return result[0], result
 
     def improve(search: _Search) -> _Search:
-        monodromy, (landed, end) = jax.jacfwd(landing, has_aux=True)(search.guess)
+        rough = search.shots == 0
+        accuracy = jnp.where(rough, jnp.maximum(_FIRST_TOLERANCE, tolerance), tolerance)
+        monodromy, (landed, end) = jax.jacfwd(landing, has_aux=True)(search.guess, accuracy)
         failed, change = end.status != Status.OK.value, landed - search.guess
         # A state that dies away is judged against what it was.
         size = jnp.where(failed, search.size, jnp.maximum(search.size * even, end.peak))
@@ -126,7 +130,9 @@ def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: float) -> _
         remaining = times(_extrapolation(monodromy, farthest), change)
         gap = jnp.max(jnp.abs(change) / allowed)
         as_close_as_noise = (gap <= 1) & (gap >= search.gap / 2) & (search.horizon >= farthest)
-        closed = jnp.all(jnp.abs(remaining) <= allowed) | as_close_as_noise
+        # One more of Newton's steps squares the error.
+        near = allowed if even.any() else jnp.sqrt(tolerance) * size
+        closed = ~rough & (jnp.all(jnp.abs(remaining) <= near) | as_close_as_noise)
         stride = _stride(monodromy, change, jnp.where(closed, farthest, search.horizon), end, even)
         return _Search(
             guess=jnp.where(failed, search.retreat, search.guess + stride),

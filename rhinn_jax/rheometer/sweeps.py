@@ -1,5 +1,6 @@
 """Series of tests: steady cycles over amplitude and frequency, and steady flow over rate."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from . import protocols
 from .fourier import Harmonics, harmonics
 from .response import Response
 from .simulation import simulate
+from .symmetry import state_parities
 
 _FLOW_STRAINS = np.geomspace(1e-2, 1e8, 21)  # steps lengthen as the flow settles, so this is cheap
 _STEADY = 1e-4  # the change in stress over the last of those intervals
@@ -23,16 +25,11 @@ _STEADY = 1e-4  # the change in stress over the last of those intervals
 def _each(test: Callable[..., Any], *settings: Any) -> Any:
     """Run a test for every element of arrays that broadcast, and shape the results alike."""
     settings = tuple(jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in settings)))
-    flat = [x.ravel() for x in settings]
-    # Under vmap every member takes as many steps as the slowest, which pays only on accelerators.
-    if jax.default_backend() == "cpu":
-        results = jax.lax.map(lambda row: test(*row), flat)
-    else:
-        results = jax.vmap(test)(*flat)
+    results = jax.vmap(test)(*(x.ravel() for x in settings))
     return jax.tree.map(lambda x: x.reshape(settings[0].shape + x.shape[1:]), results)
 
 
-@partial(jax.jit, static_argnames=("control", "points", "tolerance"))
+@partial(jax.jit, static_argnames=("control", "points"))
 def steady_cycles(
     law: Law,
     amplitude: Any,
@@ -40,17 +37,27 @@ def steady_cycles(
     *,
     control: Control = "strain",
     points: int = protocols.POINTS,
-    tolerance: float | None = None,
+    tolerance: Any = None,
 ) -> Response:
     """The steady cycle at each amplitude and frequency, which broadcast, as one batched response.
 
     An array of amplitudes is an amplitude sweep, one of frequencies a frequency sweep, and a
     column against a row a map of both.
     """
+    parities = state_parities(law)  # if it has them, half of each cycle mirrors the other
 
     def cycle(amplitude: Scalar, omega: Scalar) -> Response:
         protocol = protocols.oscillation(amplitude, omega, control=control, points=points)
-        return simulate(law, protocol, tolerance=tolerance)
+        if parities is None or points % 2:
+            return simulate(law, protocol, tolerance=tolerance)
+        first_half = dataclasses.replace(protocol, time=protocol.time[:, : points // 2])
+        half = simulate(law, first_half, tolerance=tolerance)
+        strain, rate, stress = (jnp.append(x, -x) for x in (half.strain, half.rate, half.stress))
+        states = {
+            name: jnp.append(half.states[name], parity * half.states[name])
+            for name, parity in zip(law.states, parities, strict=True)
+        }
+        return Response(protocol.time[0], strain, rate, stress, states, half.status, half.end)
 
     return _each(cycle, amplitude, omega)
 

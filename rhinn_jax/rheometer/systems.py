@@ -6,7 +6,7 @@ strain. Under imposed stress it is the strain, and the rate too if the law holds
 
 import abc
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -30,8 +30,8 @@ class Imposed(NamedTuple):
 
 class System(eqx.Module):
     law: Law
-    responses: eqx.AbstractClassVar[tuple[str, ...]]
-    stepped: eqx.AbstractClassVar[int]  # which derivative of the signal steps between stages
+    responses: ClassVar[tuple[str, ...]]
+    stepped: ClassVar[int]  # which derivative of the signal steps between stages
 
     def start(self, before: Sample) -> Vector:
         """The unknowns of a sample with those signals, and with hidden states as at rest."""
