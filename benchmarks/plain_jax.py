@@ -1,7 +1,6 @@
 """The sweep as one would first write it: one `jit` for each architecture, and jaxopt's L-BFGS."""
 
 import dataclasses
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -25,15 +24,20 @@ class JaxoptADO(ado.ADO):
 
 
 def seconds(
-    problem: ado.Problem, schedule: ado.Schedule, depth: int, width: int, rounds: int
+    problem: ado.Problem,
+    schedule: ado.Schedule,
+    depth: int,
+    width: int,
+    rounds: int,
+    clock: Callable[[], float],
 ) -> tuple[float, float]:
     """To compile and to run the schedule, from that many of its rounds and as much of L-BFGS."""
     share = rounds / schedule.rounds
     steps = round(share * schedule.lbfgs_steps)
     sample = dataclasses.replace(schedule, rounds=rounds, lbfgs_steps=steps)
     method, key = JaxoptADO(ado.Network(depth, width), sample), jax.random.key(0)
-    start = time.perf_counter()
+    start = clock()
     program = jax.jit(method.train).lower(problem, key).compile()
-    compiled = time.perf_counter()
+    compiled = clock()
     jax.block_until_ready(program(problem, key))
-    return compiled - start, (time.perf_counter() - compiled) / share
+    return compiled - start, (clock() - compiled) / share

@@ -69,13 +69,16 @@ def torch_seconds(problem: ado.Problem, preset: str, member: sweep.Member) -> tu
     sample = dataclasses.replace(
         schedule, rounds=rounds, adam_steps=TORCH_STEPS[preset], lbfgs_steps=200
     )
-    return 0.0, train(problem, sample, member.depth, member.width)[1].total(schedule)
+    return 0.0, train(problem, sample, member.depth, member.width, time.process_time)[1].total(
+        schedule
+    )
 
 
 def jax_seconds(problem: ado.Problem, preset: str, member: sweep.Member) -> tuple[float, float]:
     from .plain_jax import seconds
 
-    return seconds(problem, PRESETS[preset], member.depth, member.width, SAMPLES[preset][1])
+    clock = time.perf_counter if sweep.Node().accelerator else time.process_time
+    return seconds(problem, PRESETS[preset], member.depth, member.width, SAMPLES[preset][1], clock)
 
 
 def baseline(
@@ -83,7 +86,7 @@ def baseline(
 ) -> np.ndarray:
     """Seconds to compile and to run the grid, from architectures spread evenly by cost.
 
-    On CPUs each core has a process, and the work is taken to divide perfectly among them.
+    On CPUs each core has a process, and their CPU time is taken to divide perfectly among them.
     """
     costs, count = Costs.of(problem, PRESETS[preset]), SAMPLES[preset][0]
     ranked = sorted(MEMBERS, key=lambda member: -costs.seconds(member.depth, member.width))
@@ -108,7 +111,7 @@ def ceilings() -> tuple[float, float]:
         program = jax.jit(work)
         return min(timeit.repeat(lambda: program(array).block_until_ready(), number=1, repeat=4))
 
-    side, length = (8192, 2**29) if sweep.Node().accelerator else (2048, 2**26)
+    side, length = 8192, 2**29
     product = best(lambda x: x @ x, jnp.ones((side, side)))
     return 2 * side**3 / product, 8 * length / best(lambda x: x + 1, jnp.ones(length))
 
@@ -171,12 +174,16 @@ def main() -> None:
     problem = study.workload(PRESETS[preset]).problem
     with tempfile.TemporaryDirectory() as scratch:
         out = options.out or Path(scratch, "sweep")
+        before = os.times()
         seconds, peak = timed_sweep(out, preset, scratch)
+        busy = sum(os.times()[2:4]) - sum(before[2:4])  # of child processes
         accuracy(out / "results.csv")
-    print(f"rhinn sweep, {preset}, {node}: {seconds:.0f} s, {peak / 1e9:.1f} GB")
+    print(f"rhinn sweep, {preset}, {node}: {seconds:.0f} s ({busy:.0f} CPU s), {peak / 1e9:.1f} GB")
     done = counts(problem, preset, node.accelerator)
-    for unit, amount, ceiling in zip(("operations", "bytes"), done, ceilings(), strict=True):
-        print(f"  {amount / seconds / ceiling:.0%} of the measured {ceiling:.2e} {unit} a second")
+    if node.accelerator:
+        for unit, amount, most in zip(("operations", "bytes"), done, ceilings(), strict=True):
+            share = amount / seconds / most / node.parallel
+            print(f"  {share:.0%} of the measured {most:.2e} {unit} a second")
 
     count, rounds = SAMPLES[preset]
     print(f"Baselines, from {count} architectures and {rounds} of {PRESETS[preset].rounds} rounds:")

@@ -90,7 +90,11 @@ class Model:
 
 
 def train(
-    problem: ado.Problem, schedule: ado.Schedule, depth: int = 4, width: int = 50
+    problem: ado.Problem,
+    schedule: ado.Schedule,
+    depth: int = 4,
+    width: int = 50,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> tuple[rj.Law, Timing]:
     """The law that ADO finds, and how long its steps took."""
     torch.manual_seed(0)
@@ -99,8 +103,8 @@ def train(
     adam = torch.optim.Adam(model.network.parameters(), DEFAULT_TUNING.learning_rate)
 
     def timed(stage: str, count: int, work: Callable[..., Any], *arguments: Any) -> Any:
-        start, result = time.perf_counter(), work(*arguments)
-        seconds[stage] += (time.perf_counter() - start) / count
+        start, result = clock(), work(*arguments)
+        seconds[stage] += (clock() - start) / count
         return result
 
     def descend(coefficients: torch.Tensor, weight: float) -> None:
