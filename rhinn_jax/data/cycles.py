@@ -121,7 +121,7 @@ def unsettled_by(time: np.ndarray, response: np.ndarray, period: float) -> float
     shift = period * max(1, math.floor(time[-1] / period - 0.25))
     shared = int(np.searchsorted(time, min(time[-1] - shift, period), side="right"))
     if shared < 2:  # one cycle: all that can be asked is whether it closes
-        gap = abs(response[-1] - response[0]) - 1.5 * max(steps[0], steps[-1]) - 5 * noise
+        gap = abs(response[-1] - response[0]) - 1.5 * steps[[0, 1, -2, -1]].max() - 6 * noise
     else:
         gaps = response[:shared] - np.interp(time[:shared] + shift, time, response)
         count = np.arange(1, shared + 1)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 DEGREE = 5
 RESOLUTION = 1e-6  # misfit below this share of the signal's spread is not worth a knot
 MAX_KNOTS = 8192
+_MAX_SAMPLES = 2**16
 _PATIENCE = 4  # rounds of refinement without a gain
 
 
@@ -27,6 +28,10 @@ def smooth(time: np.ndarray, signal: np.ndarray) -> PPoly:
     """Split the worst-fitted intervals, round after round, and keep the spline of best BIC."""
     from scipy.interpolate import BSpline, PPoly, make_lsq_spline
 
+    if (block := time.size // _MAX_SAMPLES) > 1:  # means of both keep phase and amplitude
+        starts = np.arange(0, time.size, block)
+        counts = np.diff(starts, append=time.size)
+        time, signal = (np.add.reduceat(x, starts) / counts for x in (time, signal))
     edges = np.array([0, time.size - 1])  # as sample numbers
     fits: list[tuple[float, BSpline]] = []
     stale = 0

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from .. import ado, selection
-from ..data import Experiment
+from ..data import Experiment, require_trainable
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from .planning import plan
@@ -46,6 +46,8 @@ def discover(
         raise InputError(f"The method is {method!r}. Use 'auto' or 'paper'.")
     if states != "auto" and (not isinstance(states, int) or (method == "paper" and states)):
         raise InputError(f"states is {states!r}. Use 'auto' or a number; 0 for the paper's method.")
+    if held_out:
+        require_trainable(held_out)
     key = jax.random.key(0) if key is None else key
     training, spare, notes = plan(experiments, hold_out=held_out is None)
     if method == "paper":

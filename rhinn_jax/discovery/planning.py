@@ -8,7 +8,11 @@ import numpy as np
 from ..data import Description, Experiment, describe, require_trainable
 from ..errors import InputError, NoLawFound
 
-NOISY_STRESS, NOISY_STRAIN = 0.25, 0.03  # noise over signal, past which a waveform is lost
+# Noise over signal: past the first a waveform is dropped if better ones remain, past the second
+# always. Strain is differentiated twice, so its noise counts more.
+_NOISY, _LOST, _STRAIN_NOISE_COUNTS = 0.12, 0.6, 4
+_ENOUGH = 3  # experiments
+_LONG, _TRANSIENT = 16, 8  # cycles
 _SWEEP = 7  # steady cycles at one frequency, from which on some are held out
 _MOST_OF_A_SWEEP = 8
 _PRE_SHEAR = 5.0  # times the largest amplitude
@@ -37,8 +41,10 @@ def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
         require_trainable(experiments)
 
     amplitudes = [np.ptp(x.strain) / 2 for x in described if x.start == "cycle"]
+    quiet = sum(_noise(description) <= _NOISY for description in described.values())
+    limit = _NOISY if quiet >= _ENOUGH else _LOST
     for experiment, description in list(described.items()):
-        if reason := _objection(experiment, description, amplitudes):
+        if reason := _objection(experiment, _noise(description) > limit, amplitudes):
             left_out.setdefault(reason, []).append(experiment)
             del described[experiment]
     notes = [f"Left out {_listed(group)}: {reason}." for reason, group in left_out.items()]
@@ -51,13 +57,31 @@ def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
         notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
     if notes:
         notes.append(f"Trained on {_listed(training)}.")
-    return Plan(training, held_out, notes)
+    return Plan([part for x in training for part in _split(x)], held_out, notes)
 
 
-def _objection(x: Experiment, description: Description, amplitudes: list[float]) -> str | None:
-    if description.stress_noise > NOISY_STRESS or description.strain_noise > NOISY_STRAIN:
+def _noise(description: Description) -> float:
+    return max(description.stress_noise, _STRAIN_NOISE_COUNTS * description.strain_noise)
+
+
+def _split(x: Experiment) -> list[Experiment]:
+    """A long oscillation as its transient and its steady cycle, which are far cheaper to fit."""
+    if x.start == "cycle" or not x.period or x.elapsed[-1] < _LONG * x.period:
+        return [x]
+    early = x.elapsed <= _TRANSIENT * x.period
+
+    def part(rows: np.ndarray, label: str) -> Experiment:
+        signals = (x.time[rows], x.strain[rows], x.stress[rows])
+        return Experiment(*signals, name=f"{x.name}, {label}", control=x.control, period=x.period)
+
+    steady = part(~early, "steady")
+    return [part(early, "transient"), steady] if steady.start == "cycle" else [x]
+
+
+def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | None:
+    if noisy:
         return "the signal is lost in noise"
-    far = len(amplitudes) >= 3 and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
+    far = len(amplitudes) >= _ENOUGH and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
     if far and x.start == "flow" and x.period is None:
         return "pre-shear or a flow curve, sampled too slowly to show the response"
     return None

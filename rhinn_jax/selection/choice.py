@@ -141,7 +141,9 @@ def _without_vestiges(problem: Problem, fit: Fit) -> Fit:
     if linear is None:
         return fit
     theta = fit.theta.copy()
-    theta[used[np.diag(normal_equations(linear, problem.real)[0]) < _NOTHING]] = 0
+    vestiges = used[np.diag(normal_equations(linear, problem.real)[0]) < _NOTHING]
+    theta[np.setdiff1d(vestiges, problem.space.anchors(theta))] = 0
     if np.count_nonzero(theta[used]) in (0, used.size):
         return fit
-    return problem.fit(problem.space.free_point(theta), fit.trajectory) or fit
+    pruned = problem.fit(problem.space.free_point(theta), fit.trajectory)
+    return pruned if pruned and pruned.chi2 < fit.chi2 + 1 else fit

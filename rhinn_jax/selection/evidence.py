@@ -28,6 +28,11 @@ def observations(records: Sequence[Record]) -> np.ndarray:
     return _OBSERVATIONS * np.sqrt([record.swings for record in records])
 
 
+def _floors(records: Sequence[Record]) -> np.ndarray:
+    """The misfit that even the true law may leave, since noise on the strain drives it astray."""
+    return np.maximum(RESOLUTION, [3 * record.strain_noise for record in records])
+
+
 class Errors(NamedTuple):
     """The error model, relative to each experiment's root-mean-square stress."""
 
@@ -60,12 +65,13 @@ class Errors(NamedTuple):
         stands_out = ratio > 1 + 3.5 * np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum())
         excess = np.maximum(between - variance, 0) * bins / samples
         misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / 0.01) ** 2))))
-        return cls(np.sqrt(variance), misfit if stands_out and misfit > RESOLUTION else 0.0)
+        stands_out &= np.mean(excess / _floors(records) ** 2) > 1
+        return cls(np.sqrt(variance), misfit if stands_out else 0.0)
 
     def weights(self, records: Sequence[Record]) -> np.ndarray:
         """One over the effective standard deviation of a sample, in 1/Pa."""
         share = np.array([r.phase.size for r in records]) / observations(records)
-        variance = np.maximum(self.noise**2 + self.misfit**2 * share, RESOLUTION**2 * share)
+        variance = np.maximum(self.noise**2 + self.misfit**2 * share, _floors(records) ** 2 * share)
         return 1 / (np.sqrt(variance) * [r.scale for r in records])
 
     def expected_chi2(self, records: Sequence[Record]) -> float:

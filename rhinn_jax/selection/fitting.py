@@ -12,7 +12,7 @@ from .midpoint import Linearised, Target
 from .simulation import Simulator
 from .space import Point, Space
 
-_COLD_ATTEMPTS, _WARM_ATTEMPTS = 16, 5  # Newton steps
+_COLD_ATTEMPTS, _WARM_ATTEMPTS = 14, 4  # Newton steps
 _MAX_STEPS = 40
 _LONGEST_STEP = 1.0  # in a logarithm
 

@@ -101,6 +101,13 @@ class Record:
         return float(np.abs(self.track.strain).max())
 
     @cached_property
+    def strain_noise(self) -> float:
+        """Relative to the strain's spread."""
+        return (
+            noise_level(self.experiment.time, self.experiment.strain) / self.experiment.strain.std()
+        )
+
+    @cached_property
     def order(self) -> np.ndarray:
         """The samples in order along the track."""
         return np.argsort(self.phase)

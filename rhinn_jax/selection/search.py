@@ -13,7 +13,7 @@ from .proposals import Proposal, family_starts, neighbours
 from .space import Form, Point
 
 WINDOW = 30.0  # in score: a law this close to the best is fitted to the end
-_MAX_ROUNDS = 8
+_MAX_ROUNDS = 7
 _FITS_A_ROUND = 10
 
 
@@ -80,7 +80,7 @@ class Search:
 
     def add(self, points: Iterable[Point]) -> None:
         for point in points:
-            if point.form not in self.fits:
+            if point.form not in self.fits and self.admits(point):
                 self.attempt(point, steps=12)
 
     def reweigh(self, errors: Errors) -> None:
@@ -126,7 +126,9 @@ class Search:
     def admits(self, point: Point) -> bool:
         """Whether the point is short enough, and has the states that this search is about."""
         space = self.problem.space
-        return point.form.size <= space.largest and space.felt_states(point) >= self._fewest_states
+        return (
+            0 < point.form.size <= space.largest and space.felt_states(point) >= self._fewest_states
+        )
 
     def pursue(self, proposals: Iterable[Proposal]) -> None:
         """Fit the most promising proposals: near and far ones, overall and of each size."""

@@ -14,8 +14,9 @@ from .space import Space
 WIDTH = 12  # directions in one call of the kernel; more take several calls
 TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
 _FULL_STEPS = 6
-_FROM_REST = 30  # Newton steps
-_RAMP = (0.003, 0.02, 0.1, 0.3, 0.6, 1.0)
+_RUNAWAY = 1e4  # growth of the stress over the Newton steps, from which they do not recover
+_FROM_REST = 24  # Newton steps
+_RAMP = (0.01, 0.1, 0.3, 0.6, 1.0)
 
 
 class Simulator:
@@ -35,10 +36,12 @@ class Simulator:
         padded = np.zeros((theta.size, WIDTH * max(1, -(-count // WIDTH))))
         padded[:, :count] = directions
         first, *others = np.split(padded, padded.shape[1] // WIDTH, axis=1)
+        sizes = []
         for attempt in range(attempts):
             result = self._step(theta, first, guess)
             size = np.abs(result.trajectory).max(axis=0)
-            if not np.isfinite(size).all():
+            sizes.append(size[0].max())
+            if not np.isfinite(size).all() or sizes[-1] > _RUNAWAY * sizes[0]:
                 return None
             size += 1e-2 * np.where(self._in_pascal, size[0], 1.0)
             if (result.correction <= TOLERANCE * size).all():

@@ -1,20 +1,19 @@
 """Searching for laws with hidden state, one more kind at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import islice, product
 
 from ..law import Library
 from ..law.state_families import WITH_STATES
 from .choice import Choice, choose, is_patchwork, merit
 from .evidence import Errors
-from .fitting import Problem
+from .fitting import Fit, Problem
 from .kinds import MAX_STATES, Kind, extensions
 from .midpoint import on_host
 from .proposals import reselected
 from .search import Search
 from .space import Space
-from .validation import MIN_EXPERIMENTS
 
 _CLEARLY_BETTER = 0.85  # ratio of errors on experiments left out
 _SHORT = 3  # parameters
@@ -35,9 +34,7 @@ def add_states(
         progress(
             "Trying hidden states: " + "; ".join(" and ".join(k.name for k in x) for x in options)
         )
-        with ThreadPoolExecutor(_THREADS) as pool:
-            found = list(pool.map(on_host(lambda x, base=best: _search(base, library, x)), options))
-        contenders = [(c, x) for c, x in zip(found, options, strict=True) if c is not None]
+        contenders = _contenders(best, library, options)
         if not contenders:
             break
         errors = min(
@@ -54,12 +51,9 @@ def add_states(
 
 def _leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
-    records, search, errors = choice.problem.records, choice.search, choice.errors
-    if len(records) < MIN_EXPERIMENTS:
-        return False
-    fits = [choice.fit, *search.ranked()[:8]]
-    short = [fit for fit in fits if errors.misfit or not is_patchwork(fit)]
-    return not any(Errors.of(records, fit.stress).misfit == 0 for fit in short)
+    fits = [choice.fit, *choice.search.ranked()[:8]]
+    short = [fit for fit in fits if choice.errors.misfit or not is_patchwork(fit)]
+    return choice.left_out is not None and not _reaches_noise(choice, short)
 
 
 def _beats(challenger: Choice, holder: Choice) -> bool:
@@ -68,23 +62,43 @@ def _beats(challenger: Choice, holder: Choice) -> bool:
     return predicts and merit(challenger) < merit(holder)
 
 
-def _search(base: Choice, library: Library, kinds: Sequence[Kind]) -> Choice | None:
-    """The best law that has more states than `base`, drawn from `kinds`."""
-    old = base.search.problem
-    names, had = {kind.name for kind in kinds}, set(base.law.states)
-    families = [f for f in WITH_STATES if set(f.example.states or ()) == names]
-    offered = [kind.recipe() for kind in kinds]
-    reserved = [*old.space.reserved, *(family.example for family in families)]
-    space = Space(library, old.space.scales, offered, reserved)
-    search = Search(Problem(space, old.records, old.errors), fewest_states=len(had) + 1)
-    search.add_families(families, spread=4)
-    for kind in (kind for kind in kinds if kind.name not in had):
-        _couple(search, base, kind)
-    # A kind that is known only as its classical model is explored only if that model is a match.
-    seeded = all(any(kind.seeds(space.scales)) for kind in kinds)
-    if seeded or (search.fits and search.ranked()[0].score < base.fit.score):
-        search.explore()
-    return choose(search)
+def _contenders(
+    base: Choice, library: Library, options: Sequence[tuple[Kind, ...]]
+) -> list[tuple[Choice, tuple[Kind, ...]]]:
+    """For each set of kinds, the best law that has more states than `base`."""
+    old, had = base.problem, set(base.law.states)
+
+    @on_host
+    def fit_families(kinds: Sequence[Kind]) -> Search:
+        names = {kind.name for kind in kinds}
+        families = [family for family in WITH_STATES if set(family.example.states or ()) == names]
+        reserved = [*old.space.reserved, *(family.example for family in families)]
+        space = Space(library, old.space.scales, [kind.recipe() for kind in kinds], reserved)
+        search = Search(Problem(space, old.records, old.errors), fewest_states=len(had) + 1)
+        search.add_families(families, spread=4)
+        return search
+
+    @on_host
+    def finish(search: Search, kinds: Sequence[Kind], solves: bool) -> Choice | None:
+        # A kind with no seeds is explored only if its classical model is already a match.
+        seeded = all(any(kind.seeds(old.space.scales)) for kind in kinds)
+        matches = any(fit.score < base.fit.score for fit in search.families())
+        if seeded and not any(solved):
+            for kind in (kind for kind in kinds if kind.name not in had):
+                _couple(search, base, kind)
+        if solves or ((seeded or matches) and not any(solved)):
+            search.explore()
+        return choose(search)
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        searches = list(pool.map(fit_families, options))
+        solved = [_reaches_noise(base, islice(search.physical(), 1)) for search in searches]
+        found = list(pool.map(finish, searches, options, solved))
+    return [(x, kinds) for x, kinds in zip(found, options, strict=True) if x is not None]
+
+
+def _reaches_noise(choice: Choice, fits: Iterable[Fit]) -> bool:
+    return any(Errors.of(choice.problem.records, fit.stress).misfit == 0 for fit in fits)
 
 
 def _couple(search: Search, base: Choice, kind: Kind) -> None:

@@ -1,10 +1,14 @@
-"""How well a form predicts experiments that it was not fitted to."""
+"""How well a law explains its data, and predicts experiments that it was not fitted to."""
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
+from ..data import noise_level
+from .evidence import RESOLUTION
 from .fitting import Fit, Problem, remaining_change
 
 _MAX_FOLDS = 6
+_STIFFEST_TREND = 6  # degree
 MIN_EXPERIMENTS = 3  # with fewer, what is left cannot stand for the whole
 
 
@@ -31,3 +35,19 @@ def left_out_errors(problem: Problem, fit: Fit) -> np.ndarray:
             worse = np.maximum(*(smooth_errors(problem, x) for x in (refit.stress, ahead)))
             errors = np.where(used[:count], errors, worse)
     return errors
+
+
+def unexplained(problem: Problem, fit: Fit) -> float:
+    """The typical residual, relative to that of a stress that takes no notice of the strain."""
+    shares = []
+    for record, nodes in zip(problem.records, fit.stress.T, strict=False):
+        stress, experiment = record.stress, record.experiment
+        if record.track.cyclic or (experiment.start == "rest" and record.swings < 3):
+            variation = stress
+        else:  # a trend too slow to follow the swings of the strain
+            degree = min((record.swings + 1) // 4, _STIFFEST_TREND)
+            variation = stress - Polynomial.fit(record.phase, stress, degree)(record.phase)
+        noise = noise_level(experiment.time, experiment.stress) + RESOLUTION * record.scale
+        if (size := np.sqrt(np.mean(variation**2))) > 1.3 * noise:
+            shares.append(np.sqrt(np.mean((record.at_samples(nodes) - stress) ** 2)) / size)
+    return min(float(np.median(shares)), 1.0) if shares else 1.0

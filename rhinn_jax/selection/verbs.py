@@ -13,7 +13,7 @@ from ..law.law import Recipe
 from .choice import Choice, choose
 from .evidence import Errors
 from .fitting import Problem
-from .grid import Record, Scales, records_of
+from .grid import Scales, records_of
 from .kinds import MAX_STATES
 from .midpoint import on_host
 from .proposals import Features, by_regression, smoothed_features
@@ -22,9 +22,11 @@ from .search import Search
 from .space import Space
 from .states import add_states
 from .summary import candidate, summarise, waveforms
+from .validation import unexplained
 from .verdict import coverage_gaps, judge, plausible
 
 _UNEXPLAINED = 0.6  # of the variation in stress; a law that leaves more is no law
+_HOPELESS = 0.75  # likewise; no hidden state makes up for more
 
 
 @on_host
@@ -60,14 +62,14 @@ def select(
     search.explore()
     if (single := choose(search)) is None:
         raise NoLawFound("No law made of the library's terms is stable and passive on these data.")
-    if states != 0 and _unexplained(single) < 0.9:
+    chosen, others = single, []
+    if states != 0 and unexplained(single.problem, single.fit) < _HOPELESS:
         chosen, *others = add_states(single, library, states, progress)
-    else:
-        chosen, others = single, []
-    if (left := _unexplained(chosen)) > _UNEXPLAINED:
+    if (left := max(unexplained(chosen.problem, chosen.fit), chosen.left_out or 0)) > _UNEXPLAINED:
         raise NoLawFound(
-            f"The best law leaves {min(left, 1):.0%} of the variation in stress unexplained, so"
-            " the stress is noise or does not follow the strain. Check the columns."
+            f"The best law leaves {left:.0%} of the variation in stress unexplained: the stress is"
+            " noise, is steady, or does not follow the strain. Check the columns and their signs,"
+            " or add an oscillation."
         )
     progress("Weighing the rivals")
     result = _weighed(chosen, others, single)
@@ -85,20 +87,6 @@ def _new_search(
     if space.parity is None:  # a term that ignores the direction of flow breaks the symmetry
         records = records_of(experiments, fold=False)
     return Search(Problem(space, records, Errors.first_guess(records)))
-
-
-def _unexplained(choice: Choice) -> float:
-    """The median over experiments of the residual, relative to that of a constant stress."""
-
-    def share(record: Record, nodes: np.ndarray) -> float:
-        spread = record.stress.std() if record.experiment.start == "flow" else record.scale
-        return np.sqrt(np.mean((record.at_samples(nodes) - record.stress) ** 2)) / (spread + 1e-300)
-
-    shares = [
-        min(share(*pair), 1.0)
-        for pair in zip(choice.problem.records, choice.fit.stress.T, strict=False)
-    ]
-    return float(np.median(shares))
 
 
 def _weighed(chosen: Choice, others: Sequence[Choice], single: Choice) -> Selection:
