@@ -16,7 +16,7 @@ from rhinn_jax.report.protocol_figures import AMPLITUDE, MODULI, draw_moduli, ma
 from .paper_trials import SMALL_AMPLITUDES, Comparison, Data, Findings
 
 Laws = Mapping[str, Findings]
-_SLOWEST_SHOWN = 1e-5  # 1/s
+_SLOWEST, _FASTEST = 1e-5, 1e3  # the rates of creep that are shown, in 1/s
 
 
 def draw(laws: Laws, saramito: Comparison, data: Data) -> dict[str, Figure]:
@@ -79,9 +79,9 @@ def _creep(laws: Laws) -> Figure:
     for panel, (name, found) in zip(axes, laws.items(), strict=True):
         for index, (stress, x) in enumerate(found.steps.creep.items() if found.steps else ()):
             time, rate = np.append(x.time[1:], x.end.time), np.append(x.rate[1:], x.end.rate)
-            shown, style = rate > _SLOWEST_SHOWN, {"color": colour(index)}
+            shown, style = (rate > _SLOWEST) & (rate < _FASTEST), {"color": colour(index)}
             line(panel, time[shown], rate[shown], label=f"{stress:.4g} Pa", **style)
-            if not x.ok:
+            if not x.ok and shown[-1]:
                 line(panel, [x.end.time], [abs(x.end.rate)], "x", markersize=7, **style)
         failed = found.steps and not all(x.ok for x in found.steps.creep.values())
         _finish_steps(

@@ -117,6 +117,13 @@ def test_a_long_record_is_thinned_but_keeps_its_spikes():
     assert drawn.size <= 2000 and (drawn.min(), drawn.max()) == (-9, 9)
 
 
+@pytest.mark.parametrize("stress", [[np.nan, np.nan], [0.0, 0.0], [5.0, 5.0], [np.nan, 5.0]])
+def test_logarithmic_axes_take_curves_that_are_empty_or_flat(stress):
+    figure = report.flow_curve_figure([1.0, 2.0], stress)
+    assert b"Steady stress" in canvas.render(figure)
+    assert (figure.axes[0].get_yscale() == "log") == (5.0 in stress)
+
+
 def test_numbers_and_units_are_typeset():
     assert typesetting.number(-1.23456e-7) == "−1.235×10<sup>−7</sup>"
     assert typesetting.unit("Pa s^0.5") == "Pa s<sup>0.5</sup>"

@@ -80,9 +80,10 @@ def finish(
     axes: Axes, x: str, y: str, title: str = "", *, log: str = "", whole_x: bool = False
 ) -> None:
     """Label a panel once its curves are drawn. `log` names the logarithmic axes: "x", "y", "xy"."""
+    log = log if _has_a_point(axes, log) else ""
     for name, axis, text in (("x", axes.xaxis, x), ("y", axes.yaxis, y)):
         axis.set_label_text(text, fontsize=_FONT_SIZE, parse_math=False)
-        if name in log and max(axis.get_data_interval()) > 0:
+        if name in log:
             axes.set(**{f"{name}scale": "log"})
             low, high = sorted(axis.get_view_interval())
             if high < _LEAST_SPAN * low:  # or a flat curve would show its rounding errors
@@ -104,6 +105,13 @@ def finish(
     axes.set_title(title, fontsize=_FONT_SIZE, y=1.0, parse_math=False)
     axes.tick_params(labelsize=_FONT_SIZE - 1, length=3, pad=2)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _has_a_point(axes: Axes, log: str) -> bool:
+    """Whether anything could be seen with those axes logarithmic. If not, matplotlib raises."""
+    floors = [0 if name in log else -np.inf for name in "xy"]
+    curves = (np.asarray(curve.get_xydata()) for curve in axes.lines)
+    return any(((points > floors) & (points < np.inf)).all(axis=1).any() for points in curves)
 
 
 def legend(axes: Axes, names: Sequence[str] | None = None, above: bool = False) -> None:

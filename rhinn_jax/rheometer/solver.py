@@ -83,8 +83,8 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
         drift, jacobian = slopes[:, 0], slopes[:, 1:]
         inverse = invert(jnp.eye(y0.size, dtype=y0.dtype) / _GAMMA - step * jacobian)
 
-        # The stages are a queue of vectors, newest first. Under vmap that runs twice as fast as
-        # filling a matrix, and four times as fast as unrolling the loop.
+        # The stages are a queue of vectors, newest first. Under vmap that runs faster than
+        # filling a matrix, and much faster than unrolling the loop.
         def stage(queue: tuple[Vector, ...], row: Any) -> tuple[Any, None]:
             a, c, node, drift_weight = row
             slope = terms.vf(t0 + node * step, y0 + _combine(a, queue), args)
