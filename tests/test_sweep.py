@@ -164,7 +164,7 @@ def test_results_do_not_depend_on_the_device(tmp_path):
     body = (
         "devices = jax.devices(); assert len(devices) == 3\n"
         "for name, some in dict(all=devices, last=devices[2:]).items():\n"
-        "    sweep.run(STUDY, name, GRID, TINY, on=sweep.Node(devices=some), memory=300_000)"
+        "    sweep.run(STUDY, name, GRID, TINY, on=sweep.Node(devices=some), memory=400_000)"
     )
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
     assert script(body, cwd=tmp_path, env=environment).wait() == 0

@@ -33,4 +33,4 @@ def minimise(
 
     carry = flat, solver.init(flat), flat, jnp.asarray(jnp.inf, flat.dtype)
     (_, _, best, _), losses = jax.lax.scan(step, carry, length=steps)
-    return unravel(best), losses
+    return unravel(best), jnp.asarray(losses)
