@@ -1,6 +1,7 @@
 """`rhinn discover` and `rhinn demo`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -51,7 +52,7 @@ def demo(out: Out = Path("rhinn-demo")) -> None:
     from ..discovery.demo import DEMO_LAW, demo_experiments
 
     say(f"Simulating waveforms with 1% noise from Table 1 of the paper (C3 > 0):\n{DEMO_LAW}\n")
-    _run(demo_experiments(), out)
+    _run(demo_experiments(), out, notes=("The waveforms are simulated, not measured.",))
 
 
 def _run(
@@ -61,6 +62,7 @@ def _run(
     method: Method = "auto",
     states: int | Literal["auto"] = "auto",
     seed: int = 0,
+    notes: tuple[str, ...] = (),
 ) -> None:
     import jax
 
@@ -71,6 +73,7 @@ def _run(
         found = discovery.discover(
             experiments, key=key, method=method, states=states, held_out=held_out, progress=step
         )
+        found = replace(found, notes=notes + found.notes)
         found.save(out / "model.json")
         step("Writing the report")
         report.write_report(found, out)

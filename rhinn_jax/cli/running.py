@@ -1,6 +1,8 @@
 """What every command shares: the JAX settings, progress, the output folder and exit statuses."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -20,6 +22,10 @@ def say(message: str) -> None:
 def run(command: Callable[[], object]) -> None:
     """Run a command line, ending every foreseen failure with a message and a status."""
     _configure_jax()
+    # Importing and tracing make millions of objects that live to the end. Looking through them
+    # for garbage, and again on exit, would take a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every console has σ

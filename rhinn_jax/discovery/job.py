@@ -1,7 +1,6 @@
 """`discover`: the network proposes, and simulation decides."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import jax
@@ -12,6 +11,7 @@ from .. import ado, selection
 from ..data import Experiment, require_trainable
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
+from ..selection.host import threads
 from .planning import plan
 from .result import Discovery
 
@@ -90,7 +90,7 @@ def _propose_and_select(
             values = trained.features._asdict()
             yield selection.Features(values, values.pop("weight"))
 
-    with ThreadPoolExecutor(1) as pool:
+    with threads(1) as pool:
         training = pool.submit(sketch)
         found = selection.select(
             experiments, library, features=features(), states=states, progress=progress

@@ -30,7 +30,7 @@ def observations(records: Sequence[Record]) -> np.ndarray:
 
 def _floors(records: Sequence[Record]) -> np.ndarray:
     """The misfit that even the true law may leave, since noise on the strain drives it astray."""
-    return np.maximum(RESOLUTION, [3 * record.strain_noise for record in records])
+    return np.maximum(RESOLUTION, [record.drive_error for record in records])
 
 
 class Errors(NamedTuple):

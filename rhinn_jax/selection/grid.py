@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import cholesky_banded, solve_banded
 
 from ..data import Experiment, noise_level, padded_size
+from ..data.cycles import fit_oscillation
 from ..errors import InputError
 from .midpoint import Drive
 
@@ -101,11 +102,15 @@ class Record:
         return float(np.abs(self.track.strain).max())
 
     @cached_property
-    def strain_noise(self) -> float:
-        """Relative to the strain's spread."""
-        return (
-            noise_level(self.experiment.time, self.experiment.strain) / self.experiment.strain.std()
-        )
+    def drive_error(self) -> float:
+        """Roughly, the relative error that noise on the strain leaves in its smoothed rate."""
+        x = self.experiment
+        if self.track.cyclic:
+            size = 2 * fit_oscillation(x.elapsed, x.strain, x.period).amplitudes.size
+        else:
+            size = x.smooth_strain.x.size
+        gain = size / (2 * self.swings) * np.sqrt(size / x.time.size)
+        return float(max(gain, 3) * noise_level(x.time, x.strain) / x.strain.std())
 
     @cached_property
     def order(self) -> np.ndarray:

@@ -7,20 +7,16 @@ little at a time, so one Newton step from the last trajectory is usually enough.
 """
 
 from collections.abc import Callable
-from functools import cache, partial, reduce, wraps
+from functools import cache, partial, reduce
 from operator import add
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ..law import Law
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Drive(NamedTuple):
@@ -168,17 +164,6 @@ def _solve(
     table = jnp.concatenate([matrix, identity + jnp.zeros_like(matrix)], axis=1)
     inverse = jax.lax.fori_loop(0, size, eliminate, table)[:, size:]
     return reduce(add, (inverse[:, j, ..., None] * sides[j] for j in range(size)))
-
-
-def on_host(function: Callable[P, T]) -> Callable[P, T]:
-    """Run a function on the CPU in float64. JAX keeps both settings for each thread apart."""
-
-    @wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(), jax.default_device("cpu"), np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-
-    return wrapped
 
 
 def compiled(template: Law, parity: tuple[float, ...]) -> Callable[..., Linearised]:

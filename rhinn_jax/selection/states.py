@@ -1,7 +1,6 @@
 """Searching for laws with hidden state, one more kind at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
 
 from ..law import Library
@@ -9,8 +8,8 @@ from ..law.state_families import WITH_STATES
 from .choice import Choice, choose, is_patchwork, merit
 from .evidence import Errors
 from .fitting import Fit, Problem
+from .host import on_host, threads
 from .kinds import MAX_STATES, Kind, extensions
-from .midpoint import on_host
 from .proposals import reselected
 from .search import Search
 from .space import Space
@@ -90,7 +89,7 @@ def _contenders(
             search.explore()
         return choose(search)
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with threads(_THREADS) as pool:
         searches = list(pool.map(fit_families, options))
         solved = [_reaches_noise(base, islice(search.physical(), 1)) for search in searches]
         found = list(pool.map(finish, searches, options, solved))

@@ -14,8 +14,8 @@ from .choice import Choice, choose
 from .evidence import Errors
 from .fitting import Problem
 from .grid import Scales, records_of
+from .host import on_host
 from .kinds import MAX_STATES
-from .midpoint import on_host
 from .proposals import Features, by_regression, smoothed_features
 from .result import Candidate, Rival, Selection, Verdict, Waveform
 from .search import Search
