@@ -77,9 +77,8 @@ def test_the_demo_recovers_the_five_large_terms_of_table_1(tmp_path):
     assert done.returncode == 0 and "σ̇" in done.stdout
     terms = json.loads((tmp_path / "model.json").read_text())["terms"]
     assert terms.pop("accel") > 0
-    assert terms == pytest.approx(
-        {t: c for t, c in coefficients(rj.CARBOPOL).items() if t != "accel"}, rel=0.02
-    )
+    large = {term: c for term, c in coefficients(rj.CARBOPOL).items() if term != "accel"}
+    assert terms == pytest.approx(large, rel=0.02)
     assert (tmp_path / "report.html").stat().st_size > 10_000
 
 

@@ -109,7 +109,7 @@ class Record:
             size = 2 * fit_oscillation(x.elapsed, x.strain, x.period).amplitudes.size
         else:
             size = x.smooth_strain.x.size
-        gain = size / (2 * self.swings) * np.sqrt(size / x.time.size)
+        gain = size / self.swings * np.sqrt(size / x.time.size)
         return float(max(gain, 3) * noise_level(x.time, x.strain) / x.strain.std())
 
     @cached_property
@@ -219,7 +219,7 @@ def _frequencies(record: Record) -> list[float]:
     """The angular frequencies at which the strain and the rate of a record mostly vary."""
     if period := record.experiment.period:
         return [2 * np.pi / period]
-    step, strain, rate, accel, _ = drive_of([record.track])
+    step, strain, rate, accel, *_ = drive_of([record.track])
     strain = strain - np.average(strain, weights=step)
     powers = np.sqrt([np.average(x**2, weights=step) for x in (strain, rate, accel)])
     return [powers[1] / powers[0], max(powers[1] / powers[0], powers[2] / powers[1])]

@@ -27,6 +27,7 @@ class Drive(NamedTuple):
     rate: Float[Any, "step experiment"]
     accel: Float[Any, "step experiment"]
     cyclic: Bool[Any, " experiment"]  # the grid is half of a steady cycle
+    lean: Any = 0.5  # where in a step the law is evaluated; 1 would be the backward Euler rule
 
 
 class Target(NamedTuple):
@@ -119,7 +120,7 @@ def _recurrence(
     parameters = sorted(template.parameters)
     change = jnp.diff(trajectory, axis=0)
     slope = change / drive.step[:, None]
-    middle = jnp.moveaxis(trajectory[:-1] + change / 2, 1, 0)
+    middle = jnp.moveaxis(trajectory[:-1] + drive.lean * change, 1, 0)
     # Giving every step its own copy of the parameters lets one backward pass find all partials.
     local = {name: jnp.full_like(drive.step, theta[count + i]) for i, name in enumerate(parameters)}
     local |= {"stress_rate": slope[:, 0]} | dict(zip(variables, middle, strict=True))
@@ -141,8 +142,10 @@ def _recurrence(
             ((row == j) - (j == 0) * partial_of["stress_rate"]) / drive.step
             for j in range(len(variables))
         ]
-        ahead = [x - partial_of[v] / 2 for x, v in zip(lead, variables, strict=True)]
-        behind = [x + partial_of[v] / 2 for x, v in zip(lead, variables, strict=True)]
+        ahead = [x - drive.lean * partial_of[v] for x, v in zip(lead, variables, strict=True)]
+        behind = [
+            x + (1 - drive.lean) * partial_of[v] for x, v in zip(lead, variables, strict=True)
+        ]
         aheads.append(jnp.stack(ahead))
         known = jnp.stack([*behind, rates[row] - slope[:, row]], axis=-1)
         others.append(jnp.concatenate([known, pushes], axis=-1))

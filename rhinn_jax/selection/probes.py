@@ -77,7 +77,7 @@ class Probes:
         directions = np.zeros((theta.size, 0)) if directions is None else directions
         results: list[Linearised] = []
         for simulate in self._batches:
-            if (result := simulate.from_rest(theta, directions, self._rest)) is None:
+            if (result := simulate.persist(theta, directions, self._rest)) is None:
                 return None
             results.append(result)
         count = len(self.tests)

@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
 
 def smoothed_features(records: Sequence[Record]) -> Features:
     """Features from the smoothed signals, with no network."""
-    step, strain, rate, accel, _ = drive_of([record.track for record in records])
+    step, strain, rate, accel, *_ = drive_of([record.track for record in records])
     stress = np.stack([record.smooth for record in records], axis=-1)
     slope = np.diff(stress, axis=0) / step
     values = {"strain": strain, "rate": rate, "accel": accel, "stress_rate": slope}

@@ -9,6 +9,7 @@ from ..law.families import Family
 from .checks import Checks
 from .evidence import Errors
 from .fitting import Fit, Problem
+from .grid import Record
 from .proposals import Proposal, family_starts, neighbours
 from .space import Form, Point
 
@@ -83,9 +84,24 @@ class Search:
             if point.form not in self.fits and self.admits(point):
                 self.attempt(point, steps=12)
 
+    def _contenders(self) -> list[Fit]:
+        return [*self.ranked()[:16], *self.leaders(2), *self.families()]
+
+    def on_finer_grid(self, factor: int) -> "Search":
+        """The same search, carried on with `factor` times the steps."""
+        old = self.problem
+        records = [
+            Record.of(r.experiment, factor * (r.smooth.size - 1), r.track.cyclic)
+            for r in old.records
+        ]
+        finer = Search(Problem(old.space, records, old.errors))
+        finer.add(fit.point for fit in self._contenders())
+        finer.explore()
+        return finer
+
     def reweigh(self, errors: Errors) -> None:
         """Adopt another error model, and refit the laws that matter under it."""
-        kept = [*self.ranked()[:16], *self.leaders(2), *self.families()]
+        kept = self._contenders()
         self.problem = Problem(self.problem.space, self.problem.records, errors)
         self.fits, self._tried = {}, set()
         self._explored &= {fit.point.form for fit in kept[3:]} - {

@@ -14,9 +14,10 @@ from .space import Space
 WIDTH = 12  # directions in one call of the kernel; more take several calls
 TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
 _FULL_STEPS = 6
+_SHARES = (1.0, 0.5, 0.7)  # of each later Newton step, in turn
 _RUNAWAY = 1e4  # growth of the stress over the Newton steps, from which they do not recover
-_FROM_REST = 24  # Newton steps
-_RAMP = (0.01, 0.1, 0.3, 0.6, 1.0)
+_PATIENT_STEPS = 24
+_LEANS = (1.0, 0.6, 0.5)
 
 
 class Simulator:
@@ -47,8 +48,8 @@ class Simulator:
             if (result.correction <= TOLERANCE * size).all():
                 break
             # Full steps can hop to and fro across a kink for ever.
-            halved = attempt > _FULL_STEPS and attempt % 2
-            guess = (guess + result.trajectory) / 2 if halved else result.trajectory
+            share = 1.0 if attempt <= _FULL_STEPS else _SHARES[attempt % len(_SHARES)]
+            guess = guess + share * (result.trajectory - guess)
         else:
             return None
         parts = [result, *(self._step(theta, block, guess) for block in others)]
@@ -58,19 +59,22 @@ class Simulator:
         )
         return result._replace(sensitivity=sensitivity, jacobian=jacobian)
 
-    def from_rest(
-        self, theta: np.ndarray, directions: np.ndarray, rest: np.ndarray
+    def persist(
+        self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray
     ) -> Linearised | None:
-        """With no trajectory to start from. If Newton's method fails, the motion is ramped up."""
-        if result := self(theta, directions, rest, _FROM_REST):
+        """Simulate from a poor guess.
+
+        The midpoint rule rings on a stiff law, which can trap Newton's method at a yield
+        threshold. A damped rule does not, so it leads the way, with less damping each time.
+        """
+        if result := self(theta, directions, guess, _PATIENT_STEPS):
             return result
-        gentler, (drive, target) = copy.copy(self), jax.device_get(self._data)
-        for share in _RAMP:
-            motion = {name: share * getattr(drive, name) for name in ("strain", "rate", "accel")}
-            gentler._data = drive._replace(**motion), target
-            if (result := gentler(theta, directions, rest, _FROM_REST)) is None:
-                return None
-            rest = result.trajectory
+        damped, (drive, target) = copy.copy(self), self._data
+        for lean in _LEANS:
+            damped._data = drive._replace(lean=jax.device_put(lean)), target
+            if (closer := damped(theta, directions, guess, 2 * _PATIENT_STEPS)) is None:
+                break
+            result, guess = closer, closer.trajectory
         return result
 
     def _step(self, theta: np.ndarray, directions: np.ndarray, guess: np.ndarray) -> Linearised:

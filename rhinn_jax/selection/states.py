@@ -28,7 +28,7 @@ def add_states(
     a structured misfit remains, and kept only if they predict left-out experiments better.
     """
     best, others, kinds = single, [], ()
-    while len(kinds) < wanted if wanted is not None else _leaves_structure(best):
+    while len(kinds) < wanted if wanted is not None else leaves_structure(best):
         options = extensions(kinds, wanted or MAX_STATES)
         progress(
             "Trying hidden states: " + "; ".join(" and ".join(k.name for k in x) for x in options)
@@ -48,7 +48,7 @@ def add_states(
     return [best, *others]
 
 
-def _leaves_structure(choice: Choice) -> bool:
+def leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
     fits = [choice.fit, *choice.search.ranked()[:8]]
     short = [fit for fit in fits if choice.errors.misfit or not is_patchwork(fit)]

@@ -20,12 +20,14 @@ from .proposals import Features, by_regression, smoothed_features
 from .result import Candidate, Rival, Selection, Verdict, Waveform
 from .search import Search
 from .space import Space
-from .states import add_states
+from .states import add_states, leaves_structure
 from .summary import candidate, summarise, waveforms
 from .validation import unexplained
 from .verdict import coverage_gaps, judge, plausible
 
 _UNEXPLAINED = 0.6  # of the variation in stress; a law that leaves more is no law
+_GRID_ERROR = 0.01  # about the most, for a stiff law with a yield threshold
+_REFINABLE = 4096  # nodes
 _HOPELESS = 0.75  # likewise; no hidden state makes up for more
 
 
@@ -62,6 +64,7 @@ def select(
     search.explore()
     if (single := choose(search)) is None:
         raise NoLawFound("No law made of the library's terms is stable and passive on these data.")
+    single = _freed_of_the_grid(single)
     chosen, others = single, []
     if states != 0 and unexplained(single.problem, single.fit) < _HOPELESS:
         chosen, *others = add_states(single, library, states, progress)
@@ -87,6 +90,15 @@ def _new_search(
     if space.parity is None:  # a term that ignores the direction of flow breaks the symmetry
         records = records_of(experiments, fold=False)
     return Search(Problem(space, records, Errors.first_guess(records)))
+
+
+def _freed_of_the_grid(choice: Choice) -> Choice:
+    """Check on a finer grid that a close fit owes no term to the error of the midpoint rule."""
+    close = choice.errors.misfit < _GRID_ERROR and choice.problem.guess.size <= _REFINABLE
+    if not close or not (choice.fit.point.form.free or choice.errors.misfit):
+        return choice
+    finer = choose(choice.search.on_finer_grid(4))
+    return finer if finer and not leaves_structure(finer) else choice
 
 
 def _weighed(chosen: Choice, others: Sequence[Choice], single: Choice) -> Selection:
@@ -128,7 +140,9 @@ def fit(model: Law | Family, experiments: Sequence[Experiment]) -> Candidate:
 def _as_it_stands(law: Law, experiments: Sequence[Experiment]) -> Choice:
     search = _new_search(experiments, Library([]), [law.recipe()])
     problem = search.problem
-    if (first := problem.fit(problem.space.point_of(law.recipe()), steps=0)) is None:
+    point = problem.space.point_of(law.recipe())
+    run = problem.simulate.persist(point.rest, problem.space.directions(point), problem.guess)
+    if run is None or (first := problem.fit(point, run.trajectory, steps=0)) is None:
         raise NoLawFound(f"This law cannot be integrated over the experiments: {law}")
     return Choice(search, problem, first).under(Errors.of(problem.records, first.stress), steps=0)
 
