@@ -123,14 +123,18 @@ def run_suite(pool: ProcessPoolExecutor, options: argparse.Namespace) -> None:
                         f"  seed {case.parent.name} {case.name}: {score}, {outcome.seconds:.0f} s"
                     )
             for group, members in by_group.items():
-                covered = [inside for x in members for inside in x.covered]
-                print(
-                    f"{method:12} {group:7} {suite.summary([suite.Score(*x.score) for x in members])};"
-                    f" given states {sum(x.has_states for x in members)};"
-                    f" inside intervals {sum(covered)}/{len(covered)};"
-                    f" median {np.median([x.seconds for x in members]):.1f} s",
-                    flush=True,
-                )
+                print(f"{method:12} {group:7} {_summary(members)}", flush=True)
+
+
+def _summary(outcomes: list[Outcome]) -> str:
+    suite, covered = scorer("suite"), [inside for x in outcomes for inside in x.covered]
+    return (
+        f"{suite.summary([suite.Score(*x.score) for x in outcomes])};"
+        f" given states {sum(x.has_states for x in outcomes)};"
+        f" inside intervals {sum(covered)}/{len(covered)};"
+        f" median {np.median([x.seconds for x in outcomes]):.1f} s,"
+        f" longest {max(x.seconds for x in outcomes):.0f} s"
+    )
 
 
 def run_measured(method: str, material: Path) -> str:

@@ -33,7 +33,7 @@ class Oscillation(NamedTuple):
         from scipy.interpolate import PPoly, make_interp_spline
 
         phase = np.linspace(0, 2 * np.pi, _PIECES + 1)
-        values = self.mean + (_waves(phase, self.amplitudes.size) @ self.amplitudes).real
+        values = self.mean + np.real(_waves(phase, self.amplitudes.size) @ self.amplitudes)
         values[-1] = values[0]
         breaks = np.linspace(0, self.period, _PIECES + 1)
         spline = make_interp_spline(breaks, values, k=DEGREE, bc_type="periodic")
@@ -75,7 +75,7 @@ def _fit_harmonics(time: np.ndarray, signal: np.ndarray, period: float | None) -
             break
         for remaining in reversed(range(1 if period else 5)):  # Gauss-Newton on the frequency
             waves = _waves(omega * time, count)
-            design = np.column_stack([np.ones_like(ramp), ramp, waves.real, -waves.imag])
+            design = np.column_stack([np.ones_like(ramp), ramp, np.real(waves), -np.imag(waves)])
             weights = _least_squares(design, signal)
             amplitudes = weights[2 : 2 + count] + 1j * weights[2 + count :]
             misfit = signal - design @ weights

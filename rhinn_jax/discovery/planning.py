@@ -61,7 +61,9 @@ def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
 
 
 def _noise(description: Description) -> float:
-    return max(description.stress_noise, _STRAIN_NOISE_COUNTS * description.strain_noise)
+    return max(
+        description.stress_noise or 0, _STRAIN_NOISE_COUNTS * (description.strain_noise or 0)
+    )
 
 
 def _split(x: Experiment) -> list[Experiment]:

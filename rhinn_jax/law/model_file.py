@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..files import PathLike, write_atomically
 from .law import STATE_UNITS, Law
-from .notation import PYTHON, Notation
+from .notation import PYTHON
 from .term import SIGNALS, Term
 
 FORMAT = 1
@@ -53,7 +54,7 @@ def from_model(model: Any) -> Law:
     def lift(x: float) -> str:
         return str(x) if isinstance(x, int) else names.setdefault(x, f"{prefix}{len(names)}")
 
-    lifting = Notation(**vars(PYTHON) | {"number": lift})
+    lifting = replace(PYTHON, number=lift)
 
     def equation(side: Mapping[str, Any]) -> dict[Term, float]:
         merged: dict[Term, float] = {}

@@ -54,5 +54,5 @@ class Checks:
             passive = self._probes.loss(outcome.stress).min() > -_ROUNDING
             yield Check("No cycle yields net work", bool(passive))
             linear = self._probes.moduli(outcome.stress)[: self._linear]
-            stiff = np.all(linear.real > -_NEUTRAL * np.abs(linear))
+            stiff = np.all(np.real(linear) > -_NEUTRAL * np.abs(linear))
             yield Check("The linear storage modulus is not negative", bool(stiff))

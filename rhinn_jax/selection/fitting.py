@@ -43,10 +43,11 @@ class Problem:
         self.weights[: len(records)] = errors.weights(records)
         self._expected = errors.expected_chi2(records)
         self.real = np.arange(size) < len(records)
-        rows = np.stack([record.least_squares_rows for record in padded], axis=-1) * self.weights
+        rows = np.stack([record.least_squares_rows for record in padded], axis=-1)
+        own, onward, value = rows * self.weights
         units = space.template.state_units
         latitude = [r.latitude([1.0 if u == "1" else 3 * r.scale for u in units]) for r in padded]
-        target = Target(*rows, np.array(latitude))
+        target = Target(own, onward, value, np.array(latitude))
         self.simulate = Simulator(space, [record.track for record in padded], target)
         smooth = np.stack([record.smooth for record in padded], axis=-1)[:, None]
         states = np.zeros_like(smooth) + space.template.initial[:, None]

@@ -1,6 +1,6 @@
 """The kinds of hidden state, each with the terms that it offers and the ways it can start."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ class Kind(NamedTuple):
 
     name: str
     unit: str
-    own: dict[str, float]
+    own: Mapping[str, float]
     couplings: Sequence[str]
     seeds: Callable[[Scales], Iterator[Seed]]
 

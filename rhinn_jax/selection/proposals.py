@@ -104,7 +104,7 @@ def reselected(problem: Problem, fit: Fit) -> Iterator[Proposal]:
 
     for start, chi2 in _rewritten(space, theta, terms, columns, adjustable, residual):
         changed = np.count_nonzero((start != 0) != (theta != 0))
-        yield from proposal(space.free_point(start), chi2, changed <= 2)
+        yield from proposal(space.free_point(start), chi2, bool(changed <= 2))
     # Terms added with a coefficient of about zero start from a law that is known to run.
     for chosen, _, chi2 in _subsets(columns, -residual, own, _MOST_ADDED, []):
         added = terms[list(chosen)]

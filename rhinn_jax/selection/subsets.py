@@ -24,7 +24,7 @@ def best_subsets(
     """
     norm = np.sqrt(np.diag(gram)) + 1e-150
     unit = gram / np.outer(norm, norm)
-    seeds = [frozenset(seed) for seed in seeds]
+    wanted = list(dict.fromkeys(map(frozenset, seeds)))
     beam, left = [frozenset[int]()], unit[None]
     for size in range(1, largest + 1):
         diagonal = np.diagonal(left, axis1=1, axis2=2)
@@ -44,11 +44,11 @@ def best_subsets(
         left = (
             left[parents] - pivot[:, :, None] * (pivot / diagonal[parents, columns, None])[:, None]
         )
-        joining = [seed for seed in dict.fromkeys(seeds) if len(seed) == size and seed not in grown]
+        joining = [seed for seed in wanted if len(seed) == size and seed not in grown]
         beam = [*grown, *joining]
         left = np.concatenate([left, *(unexplained(unit, sorted(seed))[None] for seed in joining)])
         order = np.argsort(left[:, -1, -1], kind="stable").tolist()
-        for place in order[:keep] + [i for i in order[keep:] if beam[i] in seeds][:2]:
+        for place in order[:keep] + [i for i in order[keep:] if beam[i] in wanted][:2]:
             yield Subset(tuple(sorted(beam[place])), float(left[place, -1, -1] * norm[-1] ** 2))
 
 
