@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad, solve_ivp
 
 from rhinn_jax import CARBOPOL, Experiment, InputError, Law, families
+from rhinn_jax.law.symmetry import state_parities
 from rhinn_jax.rheometer import (
     Status,
     flow_curve,
@@ -17,7 +18,6 @@ from rhinn_jax.rheometer import (
     simulate,
     simulated_experiment,
 )
-from rhinn_jax.rheometer.symmetry import state_parities
 
 pytestmark = pytest.mark.usefixtures("x64")
 slow = pytest.mark.slow

@@ -120,6 +120,7 @@ def test_an_active_material_gets_the_nearest_passive_law():
     [
         ({"accel": -5.0}, "net work"),
         ({"stress_rate*abs(rate)": 0.115}, "factor"),
+        ({"stress_rate*strain": 0.1245}, "factor"),
         ({"stress": 0.01}, "grow at rest"),
         ({"strain": -9.0}, "storage modulus"),
         ({}, None),
@@ -181,7 +182,8 @@ def test_a_hidden_structure_is_discovered():
 @pytest.mark.slow
 def test_states_can_be_forbidden_or_demanded():
     assert select(cycles(integrated(thixotropic, 2)), states=0).chosen.law.states == ()
-    assert len(select(cycles(maxwell(120.0, 2.0)), states=1).chosen.law.states) == 1
+    forced = select(cycles(maxwell(120.0, 2.0)), states=1)
+    assert len(forced.chosen.law.states) == 1 and "do not call for" in str(forced.verdict)
 
 
 @pytest.mark.slow
@@ -201,3 +203,46 @@ def test_beam_search_finds_the_subsets_that_brute_force_does(seed):
     for size, subset in enumerate(best_subsets(table.T @ table, 4, keep=1), 1):
         assert subset.columns == min(combinations(range(8), size), key=left)
         assert subset.residual == pytest.approx(left(subset.columns))
+
+
+def test_creep_that_the_first_sample_finds_already_loaded():
+    time = np.linspace(0, 10, 200)
+    tests = [(load / 50 * -np.expm1(-time / 2), np.full(200, load)) for load in (5.0, 20.0, 90.0)]
+    found = fit(
+        rj.families.KELVIN_VOIGT, [rj.Experiment(time, *x, control="stress") for x in tests]
+    )
+    assert values(found) == pytest.approx({"modulus": 50, "viscosity": 100}, rel=0.005)
+
+
+def test_relaxation_that_is_recorded_only_after_the_step():
+    rng, time = np.random.default_rng(0), np.linspace(0.01, 3, 300)
+    tests = [
+        (x + 1e-6 * rng.standard_normal(300), 120 * x * np.exp(-time / 2)) for x in (0.02, 0.1, 1)
+    ]
+    found = select([rj.Experiment(time, *x) for x in tests], states=0)
+    assert values(found.chosen) == pytest.approx({"modulus": 120, "relaxation_time": 2}, rel=0.005)
+    assert found.covered.fastest < 1 / 0.01 and "one frequency" not in str(found.verdict)
+
+
+def test_strain_gathered_before_a_record_is_no_deformation():
+    whole = cycles(linear(lambda w: 3j * w), design=[(0.01, w) for w in (0.3, 1, 3)])
+    found = select([rj.Experiment(x.time[9:99], 5 + x.strain[9:99], x.stress[9:99]) for x in whole])
+    assert found.covered.strain < 0.021 and not found.verdict.determined
+
+
+def test_a_law_is_made_of_the_library_that_was_given():
+    library = rj.Library(["rate", "abs(rate)*stress"])
+    response = integrated(lambda y, rate, _: 50 * rate - 0.002 * y - 3 * y * abs(rate))
+    assert select(cycles(response), library, states=0).chosen.law.terms == library.terms
+
+
+def test_an_even_term_that_does_no_work_is_not_taken_for_a_source():
+    law = rj.Law({"rate": 120.0, "stress": -0.5, "rate**2": -1.0})
+    assert all(check.passed for check in assess(law, cycles(maxwell(120.0, 2.0))).checks)
+
+
+@pytest.mark.slow
+def test_a_term_that_overflows_spoils_no_other():
+    steep = rj.Library(["sinh(stress/s0)"], s0=rj.Parameter(1e-3, 0.1))
+    found = select(cycles(maxwell(120.0, 2.0)), rj.RICH_LIBRARY + steep)
+    assert found.chosen.family == "Maxwell"

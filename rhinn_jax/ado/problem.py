@@ -191,9 +191,8 @@ def _middle_parameters(library: Library, experiments: Sequence[Experiment]) -> d
     """Each exponent and threshold in the middle of its range, in SI units."""
     stress = max(np.abs(e.stress).max() for e in experiments)
     rate = max(map(_top_rate, experiments))
-    units = {None: 1.0, "stress": stress, "rate": rate, "viscosity": stress / rate}
-    ranges = dict(library.ranges)
-    return {n: x * units[ranges[n].per] for n, x in library.law().parameter_values().items()}
+    ranges, middle = dict(library.ranges), library.law().parameter_values()
+    return {name: x * ranges[name].unit(stress, rate) for name, x in middle.items()}
 
 
 def identical_columns(problem: Problem) -> dict[Term, Term | None]:

@@ -74,9 +74,9 @@ def _run(
             experiments, key=key, method=method, states=states, held_out=held_out, progress=step
         )
         found = replace(found, notes=notes + found.notes)
-        found.save(out / "model.json")
         step("Writing the report")
         report.write_report(found, out)
+        found.save(out / "model.json")  # last, so that any fault leaves the earlier model
     for note in found.notes:
         say(note)
     print(found)

@@ -38,13 +38,13 @@ def run(command: Callable[[], object]) -> None:
     except OSError as fault:
         _exit(
             f"{fault.filename or 'A file'}: {fault.strerror or fault}. Check the path, its"
-            " permissions and the free space. Earlier results are unchanged.",
+            " permissions and the free space. No file is left half written.",
             2,
         )
     except SystemExit as stop:
         if stop.code != 130:  # what Typer makes of Ctrl-C
             raise
-        say("Interrupted. Earlier results are unchanged.")
+        say("Interrupted. No file is left half written.")
         os._exit(130)  # compiled work on other threads cannot be cancelled
 
 

@@ -154,7 +154,8 @@ class Experiment:
             one_sided = abs(fit.mean) > 0.5 * abs(fit.amplitudes[0])
             stress_gap = self.has("stress") and unsettled_by(self.elapsed, self.stress, fit.period)
             leaves_rest = at_rest and (one_sided or (stress_gap or 0) > 0.002)
-            if gap <= _SETTLED and not leaves_rest:
+            loaded = one_sided and self.control == "stress"  # an imposed mean is no offset
+            if gap <= _SETTLED and not leaves_rest and not loaded:
                 return "cycle"
         return "rest" if at_rest else "flow"
 

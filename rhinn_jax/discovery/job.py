@@ -12,12 +12,13 @@ from ..data import Experiment, require_trainable
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection.host import threads
+from ..selection.kinds import require_state_count
 from .planning import plan
 from .result import Discovery
 
 
 def discover(
-    experiments: Sequence[Experiment],
+    experiments: Sequence[Experiment] | Experiment,
     *,
     key: PRNGKeyArray | None = None,
     method: Literal["auto", "paper"] = "auto",
@@ -44,21 +45,24 @@ def discover(
     """
     if method not in ("auto", "paper"):
         raise InputError(f"The method is {method!r}. Use 'auto' or 'paper'.")
-    if states != "auto" and (not isinstance(states, int) or (method == "paper" and states)):
-        raise InputError(f"states is {states!r}. Use 'auto' or a number; 0 for the paper's method.")
+    count = None if states == "auto" else states
+    require_state_count(count)
+    if method == "paper" and count:
+        raise InputError("The paper's method has no hidden states. Leave out one of the two.")
+    if library is None:
+        library = PAPER_LIBRARY if method == "paper" else RICH_LIBRARY
+    if isinstance(experiments, Experiment):
+        experiments = [experiments]
     if held_out:
         require_trainable(held_out)
     key = jax.random.key(0) if key is None else key
     training, spare, notes = plan(experiments, hold_out=held_out is None)
     if method == "paper":
-        trained = ado.fit(training, key=key, library=library or PAPER_LIBRARY, progress=progress)
+        trained = ado.fit(training, key=key, library=library, progress=progress)
         found = selection.assess(trained.law, training)
         notes += trained.notes()
     else:
-        count = None if states == "auto" else states
-        trained, found = _propose_and_select(
-            training, key, library or RICH_LIBRARY, count, progress
-        )
+        trained, found = _propose_and_select(training, key, library, count, progress)
     tested: tuple[selection.Waveform, ...] = ()
     if testing := [*(held_out or ()), *spare]:
         try:
@@ -81,7 +85,7 @@ def _propose_and_select(
     def sketch() -> ado.Fit | None:
         try:
             return ado.sketch(experiments, key=key, library=library)
-        except NoLawFound:
+        except (NoLawFound, InputError):  # the search can start from smoothed data instead
             return None
 
     def features() -> Iterator[selection.Features]:

@@ -13,8 +13,10 @@ from ..errors import InputError, NoLawFound
 _NOISY, _LOST, _STRAIN_NOISE_COUNTS = 0.12, 0.6, 4
 _ENOUGH = 3  # experiments
 _LONG, _TRANSIENT = 16, 8  # cycles
+_MOST_LISTED = 8
 _SWEEP = 7  # steady cycles at one frequency, from which on some are held out
 _MOST_OF_A_SWEEP = 8
+_COARSE = 0.5  # strain between samples, within which most materials have yielded
 _PRE_SHEAR = 5.0  # times the largest amplitude
 
 
@@ -57,6 +59,9 @@ def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
         notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
     if notes:
         notes.append(f"Trained on {_listed(training)}.")
+    suspects = [f"{x.name!r}: {'; '.join(s)}" for x in training if (s := described[x].suspect)]
+    if suspects:
+        notes.append(f"Worth a look in {'. In '.join(suspects[:_MOST_LISTED])}.")
     return Plan([part for x in training for part in _split(x)], held_out, notes)
 
 
@@ -84,7 +89,7 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
     if noisy:
         return "the signal is lost in noise"
     far = len(amplitudes) >= _ENOUGH and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
-    if far and x.start == "flow" and x.period is None:
+    if far and x.start == "flow" and np.median(np.abs(np.diff(x.strain))) > _COARSE:
         return "pre-shear or a flow curve, sampled too slowly to show the response"
     return None
 
@@ -105,6 +110,6 @@ def _spare_cycles(experiments: Sequence[Experiment]) -> list[Experiment]:
     return spare
 
 
-def _listed(experiments: Sequence[Experiment], most: int = 8) -> str:
-    names = ", ".join(repr(x.name) for x in experiments[:most])
-    return names + (f" and {len(experiments) - most} more" if len(experiments) > most else "")
+def _listed(experiments: Sequence[Experiment]) -> str:
+    names, more = [repr(x.name) for x in experiments[:_MOST_LISTED]], experiments[_MOST_LISTED:]
+    return ", ".join(names) + (f" and {len(more)} more" if more else "")

@@ -42,7 +42,12 @@ class Discovery:
         lines = [str(self.law), "(stress in Pa, time in s)", ""]
         if chosen.family:
             lines.append(f"Classical model: {chosen.family}")
-        estimates = chosen.parameters if chosen.family else chosen.coefficients + chosen.parameters
+        estimates = list(chosen.parameters)
+        if not chosen.family:
+            pairs = zip(self.law.equations, chosen.coefficients, strict=True)
+            estimates[:0] = [
+                x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs
+            ]
         width = max(len(x.name) for x in estimates)
         for x in estimates:
             value = f"{x.value:.4g} {'' if x.unit == '1' else x.unit}"

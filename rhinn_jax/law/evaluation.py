@@ -17,7 +17,8 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "/": operator.truediv,
     "neg": operator.neg,
 }
-_LARGEST_WHOLE_POWER = 16
+LARGEST_WHOLE_POWER = 16
+_STEEPEST = 250.0
 
 
 @cache
@@ -30,7 +31,10 @@ def _numeric(xp: ModuleType) -> dict[str, Callable[..., Any]]:
         at_zero = xp.where(exponent < 0, xp.inf, 1.0 * (exponent == 0))
         return xp.where(zero, at_zero, xp.where(zero, 1.0, base) ** exponent)
 
-    same_name = {name: getattr(xp, name) for name in ("abs", "sign", "exp", "log", "tanh", "sinh")}
+    same_name = {name: getattr(xp, name) for name in ("abs", "sign", "log", "tanh")}
+    # A library term that overflowed would spoil every law, since zero times infinity is NaN.
+    same_name["exp"] = lambda x: xp.exp(xp.minimum(x, _STEEPEST))
+    same_name["sinh"] = lambda x: xp.sinh(xp.clip(x, -_STEEPEST, _STEEPEST))
     others = {"**": power, "sqrt": lambda x: power(x, 0.5), "/": xp.divide}
     return _ARITHMETIC | same_name | others | {"max": xp.maximum, "min": xp.minimum}
 
@@ -41,7 +45,7 @@ def value(term: Term, values: Mapping[str, Any], xp: ModuleType = jnp) -> Any:
     def leaf(x: str | float) -> Any:
         if isinstance(x, str):
             return values[x]
-        return x if x <= _LARGEST_WHOLE_POWER else float(x)
+        return x if x <= LARGEST_WHOLE_POWER else float(x)
 
     return term.interpret(leaf, _numeric(xp))
 

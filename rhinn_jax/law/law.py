@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from ..errors import InputError
 from .evaluation import SIGNAL_DIMENSIONS, Dimension, dimension, symbolic, value
-from .notation import LATEX, TEXT, Notation
+from .notation import LATEX, PYTHON, TEXT, Notation
 from .term import FUNCTIONS, SIGNALS, Term
 
 STATE_UNITS = {"Pa": Dimension(1, 0), "1": Dimension()}
@@ -29,11 +29,11 @@ class Entry(NamedTuple):
 class Recipe(NamedTuple):
     """The arguments of `Law`, before any term is parsed."""
 
-    terms: dict[str, Any]
-    parameters: dict[str, Any] | None = None
-    states: dict[str, dict[str, Any]] | None = None
+    terms: dict[Any, Any]
+    parameters: Mapping[str, Any] | None = None
+    states: Mapping[str, Mapping[str, Any]] | None = None
 
-    def sides(self) -> dict[str, dict[str, Any]]:
+    def sides(self) -> dict[str, dict[Any, Any]]:
         """The terms of each equation."""
         states = self.states or {}
         return {"stress": self.terms} | {name: state["terms"] for name, state in states.items()}
@@ -76,7 +76,7 @@ class Law(eqx.Module):
                 raise InputError(
                     f"{name!r} cannot name a state or parameter. Use a new identifier."
                 )
-        sides = {"stress": terms} | {name: state["terms"] for name, state in states.items()}
+        sides = Recipe(dict(terms), parameters, states).sides()
         self.equations = tuple(name for name, side in sides.items() for _ in side)
         self.terms = tuple(Term(str(term)) for side in sides.values() for term in side)
         self.coefficients = _leaf([c for side in sides.values() for c in side.values()])
@@ -145,6 +145,15 @@ class Law(eqx.Module):
     def entries(self) -> Iterator[Entry]:
         """Every term with its equation and coefficient."""
         return map(Entry, self.equations, self.terms, np.asarray(self.coefficients).tolist())
+
+    def require_finite_at_rest(self) -> None:
+        """Raise unless every term has a value before the sample is sheared."""
+        rest = dict.fromkeys(SIGNALS, 0.0) | dict(zip(self.states, self.initial, strict=True))
+        with np.errstate(all="ignore"):
+            for term, column in zip(self.terms, self.columns(rest, np), strict=True):
+                if not np.isfinite(column):
+                    text = PYTHON.term(term, self.parameter_values())
+                    raise InputError(f"The term {text!r:.60} is not finite at rest. Rewrite it.")
 
     def parameter_values(self) -> dict[str, float]:
         return {name: float(x) for name, x in self.parameters.items()}

@@ -25,6 +25,10 @@ class Parameter:
         if not 0 < self.low <= self.high:
             raise InputError(f"A parameter needs 0 < low <= high, not {self.low} and {self.high}.")
 
+    def unit(self, stress: float, rate: float) -> float:
+        """What the bounds are multiples of, given the data's largest stress and rate."""
+        return {None: 1.0, "stress": stress, "rate": rate, "viscosity": stress / rate}[self.per]
+
 
 @dataclass(frozen=True, init=False)
 class Library:
@@ -46,12 +50,15 @@ class Library:
         object.__setattr__(self, "ranges", tuple(parameters.items()))
         if Term("stress_rate") in self.terms:
             raise InputError("stress_rate is the target, so it cannot be a term by itself.")
-        self.law()  # checks the names
+        self.law().require_finite_at_rest()
 
     def __len__(self) -> int:
         return len(self.terms)
 
     def __add__(self, other: "Library") -> "Library":
+        for name, bounds in other.ranges:
+            if dict(self.ranges).get(name, bounds) != bounds:
+                raise InputError(f"Both libraries have a parameter {name!r}. Rename one of them.")
         return Library(self.terms + other.terms, **dict(self.ranges + other.ranges))
 
     def law(self, parameters: Mapping[str, float] | None = None) -> Law:

@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError
 from ..files import PathLike, write_atomically
+from .evaluation import LARGEST_WHOLE_POWER
 from .law import STATE_UNITS, Law
 from .notation import PYTHON
-from .term import SIGNALS, Term
+from .term import Term
 
 FORMAT = 1
 MAX_BYTES, MAX_TERMS, MAX_STATES = 5_000_000, 200, 12
@@ -52,7 +51,8 @@ def from_model(model: Any) -> Law:
     names: dict[float, str] = {}
 
     def lift(x: float) -> str:
-        return str(x) if isinstance(x, int) else names.setdefault(x, f"{prefix}{len(names)}")
+        whole = isinstance(x, int) or (x.is_integer() and x <= LARGEST_WHOLE_POWER)
+        return str(int(x)) if whole else names.setdefault(x, f"{prefix}{len(names)}")
 
     lifting = replace(PYTHON, number=lift)
 
@@ -74,12 +74,7 @@ def from_model(model: Any) -> Law:
         for name, state in states.items()
     }
     law = Law(terms, {name: x for x, name in names.items()}, states)
-    rest = dict.fromkeys(SIGNALS, 0.0) | dict(zip(law.states, law.initial, strict=True))
-    with np.errstate(all="ignore"):
-        for term, column in zip(law.terms, law.columns(rest, np), strict=True):
-            if not np.isfinite(column):
-                text = PYTHON.term(term, law.parameter_values())
-                raise InputError(f"The term {text!r:.60} is not finite at rest. Rewrite it.")
+    law.require_finite_at_rest()
     return law
 
 
@@ -123,6 +118,7 @@ def load_law(path: PathLike) -> Law:
 
 
 def save_law(law: Law, path: PathLike, **details: Any) -> None:
-    """Write a model file atomically. `details` become further keys."""
+    """Write a model file atomically. `details` become further keys, with null for NaN."""
+    details = json.loads(json.dumps(details), parse_constant=lambda _: None)
     text = json.dumps(to_model(law) | details, indent=1, ensure_ascii=True, allow_nan=False)
     write_atomically(path, text + "\n")

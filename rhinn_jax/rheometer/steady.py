@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree, Scalar
 
+from ..law.symmetry import EVEN, ODD, state_parities
 from .integration import Leg, Progress, advance, sample_at
 from .response import Sample, Status
 from .solver import Vector, invert, times
-from .symmetry import EVEN, ODD, state_parities
 from .systems import System
 
 MAX_GROWTH = 1.05  # of a disturbance in half a cycle; a fitted neutral law is seldom exactly so

@@ -12,11 +12,11 @@ from jaxtyping import Array, Scalar
 
 from ..data import Control
 from ..law import Law
+from ..law.symmetry import state_parities
 from . import protocols
 from .fourier import Harmonics, harmonics
 from .response import Response
 from .simulation import simulate
-from .symmetry import state_parities
 
 _FLOW_STRAINS = np.geomspace(1e-2, 1e8, 21)  # steps lengthen as the flow settles, so this is cheap
 _STEADY = 1e-4  # the change in stress over the last of those intervals

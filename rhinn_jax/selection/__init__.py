@@ -4,10 +4,10 @@ Everything here runs on the host in float64, around one compiled kernel (`midpoi
 """
 
 from .checks import Check
-from .grid import Scales
 from .probes import Cycle
 from .proposals import Features
 from .result import Candidate, Curves, Estimate, Rival, Selection, Verdict, Waveform
+from .scales import Scales
 from .verbs import assess, compare, fit, select
 
 __all__ = [

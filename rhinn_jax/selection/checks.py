@@ -10,6 +10,7 @@ from .probes import FREQUENCY_REACH, STRAIN_REACH, Cycle, Probes
 
 _SMALLEST_FACTOR = 0.02  # on σ̇, which is 1 at rest
 _NEUTRAL = 1e-3  # a spring neither grows nor damps a disturbance
+_MOTION = ("strain", "rate", "accel", "stress_rate")
 _ROUNDING = 1e-6
 _LINEAR = 1e-5  # of the smaller of the largest strain and the yield strain
 
@@ -35,7 +36,9 @@ class Checks:
         line = np.r_[-1, -0.3, 0, np.geomspace(1e-4, 1, 13)]
         fastest = max(s.rate, STRAIN_REACH * FREQUENCY_REACH * s.fastest)
         stress, rate = np.meshgrid(s.stress * line, fastest * line)
-        self._box = {"stress": stress, "rate": rate, "strain": 0.0, "accel": 0.0}
+        ends = np.array([-1, 0, 1])[:, None, None]
+        self._box = {"stress": stress, "rate": rate, "strain": s.strain * ends}
+        self._box["accel"] = s.rate * s.fastest * ends[..., None]
 
     def __call__(self, theta: np.ndarray, trajectory: np.ndarray) -> Iterator[Check]:
         law = self._space.law(theta)
@@ -44,7 +47,7 @@ class Checks:
         boxes = [resting, *(self._box | dict(zip(law.states, x, strict=True)) for x in extremes)]
         with np.errstate(all="ignore"):
             factors = [np.min(law.stress_rate_factor(box, np)) for box in boxes]
-            push = law.right_sides(resting | {"rate": 0.0, "stress_rate": 0.0}, np)[0]
+            push = law.right_sides(resting | dict.fromkeys(_MOTION, 0.0), np)[0]
         yield Check("The factor on σ̇ stays positive", bool(np.min(factors) > _SMALLEST_FACTOR))
         yield Check("Stress does not grow at rest", bool(np.all(push * resting["stress"] <= 0)))
         outcome = self._probes.run(theta)

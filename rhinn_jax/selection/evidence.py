@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import noise_level
-from .grid import Record
+from .records import Record
 from .space import Point, Space
 
 # Penalties in χ². A number costs about ln(samples); a term picked from the library also pays for

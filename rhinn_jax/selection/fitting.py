@@ -7,8 +7,8 @@ import numpy as np
 
 from ..data import padded_size
 from .evidence import Errors, penalty
-from .grid import Record
 from .midpoint import Linearised, Target
+from .records import Record
 from .simulation import Simulator
 from .space import Point, Space
 

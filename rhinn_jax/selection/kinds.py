@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from ..law.law import Recipe
 from ..law.library import YIELDING
 from ..law.state_families import BACK_EXCESS, BACK_YIELDING, SOFTENED_YIELDING
-from .grid import Scales
+from .scales import Scales
 
 MAX_STATES = 3
 Seed = dict[str, float]  # a state's own equation
@@ -103,6 +104,11 @@ NORMAL_YY = Kind(
     ["stress*$", "rate*$"],
     _no_seeds,
 )
+
+
+def require_state_count(states: int | None) -> None:
+    if states not in (None, *range(MAX_STATES + 1)):
+        raise InputError(f"A law may have 0 to {MAX_STATES} hidden states, not {states!r}.")
 
 
 def extensions(kinds: tuple[Kind, ...], most: int) -> list[tuple[Kind, ...]]:

@@ -24,13 +24,15 @@ class Cycle(NamedTuple):
     amplitude: float
     omega: float
 
-    def track(self, steps: int) -> Track:
+    def track(self, steps: int, symmetric: bool) -> Track:
         def strain(time: np.ndarray, order: int) -> np.ndarray:
             return (
                 self.amplitude * self.omega**order * np.sin(self.omega * time + order * np.pi / 2)
             )
 
-        return lay_track(strain, np.array([0, np.pi / self.omega]), steps, cyclic=True)
+        return lay_track(
+            strain, np.array([0, (1 if symmetric else 2) * np.pi / self.omega]), steps, cyclic=True
+        )
 
 
 class Startup(NamedTuple):
@@ -39,7 +41,7 @@ class Startup(NamedTuple):
     rate: float
     strain: float = 3.0
 
-    def track(self, steps: int) -> Track:
+    def track(self, steps: int, symmetric: bool) -> Track:
         rise = 0.02 / self.rate
 
         def strain(time: np.ndarray, order: int) -> np.ndarray:
@@ -62,7 +64,8 @@ class Probes:
     def __init__(self, problem: Problem, tests: Sequence[Cycle | Startup]) -> None:
         nodes, variables, size = problem.guess.shape
         steps, size = (nodes - 1, size) if nodes * size <= _LARGEST_SHARED else _OWN_SHAPE
-        self.tests, self.tracks = tests, [test.track(steps) for test in tests]
+        symmetric = problem.space.parity is not None  # then half a cycle tells the whole
+        self.tests, self.tracks = tests, [test.track(steps, symmetric) for test in tests]
         padded = self.tracks + self.tracks[-1:] * (-len(tests) % size)
         unmeasured = np.zeros((steps + 1, size))
         target = Target(unmeasured, unmeasured, unmeasured, np.full((size, variables + 1), FIXED))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..law.families import Family
 from .fitting import Fit, Problem
-from .grid import Record, drive_of
+from .grid import drive_of
+from .records import Record
 from .space import Form, Point, Space
 from .subsets import best_subsets, regress, unexplained
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..data import Experiment
 from ..law import Law
 from .checks import Check
-from .grid import Scales
 from .probes import Cycle
+from .scales import Scales
 
 
 class Estimate(NamedTuple):

@@ -9,8 +9,8 @@ from ..law.families import Family
 from .checks import Checks
 from .evidence import Errors
 from .fitting import Fit, Problem
-from .grid import Record
 from .proposals import Proposal, family_starts, neighbours
+from .records import Record
 from .space import Form, Point
 
 WINDOW = 30.0  # in score: a law this close to the best is fitted to the end

@@ -13,6 +13,8 @@ from .space import Space
 
 WIDTH = 12  # directions in one call of the kernel; more take several calls
 TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
+# Without symmetry a cycle closes on itself. The excess picks one among a spring's many cycles.
+_WHOLE_CYCLE = 1 + 1e-9
 _FULL_STEPS = 6
 _SHARES = (1.0, 0.5, 0.7)  # of each later Newton step, in turn
 _RUNAWAY = 1e4  # growth of the stress over the Newton steps, from which they do not recover
@@ -24,7 +26,7 @@ class Simulator:
     """Simulates any law of a space on one batch of tracks."""
 
     def __init__(self, space: Space, tracks: Sequence[Track], target: Target) -> None:
-        parity = space.parity or (-1.0,) * (1 + len(space.template.states))
+        parity = space.parity or (_WHOLE_CYCLE,) * (1 + len(space.template.states))
         self._kernel = midpoint.compiled(space.template, parity)
         self._data = jax.device_put((drive_of(tracks), target))
         self._in_pascal = np.array([u != "1" for u in ("Pa", *space.template.state_units)])[:, None]

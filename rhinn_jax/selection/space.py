@@ -1,6 +1,5 @@
 """Every law that one compiled kernel can express, and the coordinates in which each is fitted."""
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,14 +11,15 @@ from ..law import Law, Library, Parameter, Term
 from ..law.evaluation import Dimension
 from ..law.families import Family, unit_of
 from ..law.law import Recipe
-from ..law.term import SIGNALS
-from .grid import Scales
+from ..law.symmetry import ODD, odd_factor, state_parities
+from .scales import Scales
 
 MAX_SIZE, SIZE_A_STATE = 9, 3  # how many numbers a search may fit
 _LOG_RANGE = 12.0  # a family's parameter stays within this many e-folds of its typical value
 _BOUNDS = {"n": (0.1, 2.5), "share": (0.01, 2.0), "mobility": (1e-4, 1.0)}
+_ANY = Parameter(1e-100, 1e100)  # the range of a parameter that has none; its middle is 1
 _NUDGE = 1e-7
-# The sign that a term must have to store or dissipate energy, by the first signal in it.
+# The sign that a term must have to store or dissipate energy, by its odd factor.
 _USUAL_SIGNS = {"stress": -1, "stress_rate": -1, "strain": 1, "rate": 1, "accel": 1}
 
 
@@ -60,7 +60,7 @@ class Space:
         reserved: Sequence[Recipe] = (),
     ) -> None:
         self.scales, self.reserved, self._ranges = scales, reserved, dict(library.ranges)
-        signs = {t.text: _USUAL_SIGNS.get(next(iter(t.names), ""), 0) for t in library.terms}
+        signs = {t.text: _USUAL_SIGNS.get(odd_factor(t) or "", 0) for t in library.terms}
         offered = [Recipe(signs), *offered]
         self.template = _union([*offered, *reserved], dict(library.ranges))
         self.count = len(self.template.terms)
@@ -76,13 +76,11 @@ class Space:
         # The rates in a state's own equation keep their sign, so they are fitted as logarithms.
         signed = (self.usual_signs != 0) & (np.array(self.template.equations) != "stress")
         self.logarithmic = np.r_[signed, np.ones(len(self.parameters), bool)]
-        self.parity = _parity(self.template)
-        per = {None: 1, "stress": scales.stress, "rate": scales.rate}
-        per["viscosity"] = scales.stress / scales.rate
-        ranges = [dict(library.ranges).get(p, Parameter(1e-100, 1e100)) for p in self.parameters]
-        self.bounds = np.array([[r.low * per[r.per], r.high * per[r.per]] for r in ranges]).reshape(
-            -1, 2
-        )
+        parities = state_parities(self.template)
+        self.parity = None if parities is None else (ODD, *parities)  # under reversal of the flow
+        ranges = [self._ranges.get(name, _ANY) for name in self.parameters]
+        bounds = [np.array([r.low, r.high]) * r.unit(scales.stress, scales.rate) for r in ranges]
+        self.bounds = np.reshape(bounds, (-1, 2))
         self.needs = np.array(
             [[name in term.names for name in self.parameters] for term in self.template.terms], bool
         )
@@ -108,14 +106,11 @@ class Space:
         units = {"stress": "Pa", "rate": "1/s", "viscosity": "Pa s", None: ""}
         return units[self._ranges[name].per] if name in self._ranges else ""
 
-    def is_odd(self, theta: np.ndarray) -> bool:
-        """Whether reversing the flow reverses the stress of this law."""
-        return self.parity is not None or _parity(self.law(theta).pruned()) is not None
-
     def blank(self, place: float = 0.5) -> np.ndarray:
         """Theta with no terms, and each parameter a share `place` of the way through its range."""
         low, high = np.log(self.bounds.T)
-        return np.r_[np.zeros(self.count), np.exp(low + place * (high - low))]
+        places = [place if name in self._ranges else 0.5 for name in self.parameters]
+        return np.r_[np.zeros(self.count), np.exp(low + places * (high - low))]
 
     def law(self, theta: np.ndarray) -> Law:
         """The template with these values."""
@@ -266,18 +261,3 @@ def _union(recipes: Sequence[Recipe], ranges: Mapping[str, Parameter]) -> Law:
             terms.setdefault(equation, {}).update({Term(str(term)): 0.0 for term in side})
     states = {name: {**state, "terms": terms[name]} for name, state in states.items()}
     return Law(terms["stress"], parameters, states)
-
-
-def _parity(law: Law) -> tuple[float, ...] | None:
-    """The sign of each variable under reversal of the flow, if every term respects reversal."""
-    names = (*SIGNALS, *law.states)
-    values = dict(zip(names, np.random.default_rng(0).normal(0, 2, (len(names), 32)), strict=True))
-    with np.errstate(all="ignore"):
-        forward = law.columns(values, np)
-        for signs in itertools.product((-1.0, 1.0), repeat=len(law.states)):
-            sign = dict.fromkeys(SIGNALS, -1.0) | dict(zip(law.states, signs, strict=True))
-            backward = law.columns({name: sign[name] * x for name, x in values.items()}, np)
-            pairs = zip(law.equations, forward, backward, strict=True)
-            if all(np.allclose(sign[e] * a, b, equal_nan=True) for e, a, b in pairs):
-                return (-1.0, *signs)
-    return None

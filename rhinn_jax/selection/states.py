@@ -41,7 +41,7 @@ def add_states(
         )
         challenger, kinds = min(contenders, key=lambda pair: merit(pair[0].under(errors)))
         others += [c for c, _ in contenders if c is not challenger]
-        if wanted is None and not _beats(challenger.under(errors), best.under(errors)):
+        if wanted is None and not beats(challenger.under(errors), best.under(errors)):
             return [best, challenger, *others]
         best, others = challenger, [best, *others]
         kinds = tuple(kind for kind in kinds if kind.name in best.law.states)
@@ -55,7 +55,7 @@ def leaves_structure(choice: Choice) -> bool:
     return choice.left_out is not None and not _reaches_noise(choice, short)
 
 
-def _beats(challenger: Choice, holder: Choice) -> bool:
+def beats(challenger: Choice, holder: Choice) -> bool:
     simpler = challenger.fit.point.form.size <= holder.fit.point.form.size
     predicts = challenger.typical_error < (1 if simpler else _CLEARLY_BETTER) * holder.typical_error
     return predicts and merit(challenger) < merit(holder)

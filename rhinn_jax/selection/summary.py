@@ -95,11 +95,10 @@ def curves(choice: Choice) -> Curves:
         else [scales.omega]
     )
     moduli = {omega: np.full(_POINTS, np.nan + 0j) for omega in omegas}
-    if problem.space.is_odd(theta):  # the probes rest on half-wave symmetry
-        for omega in omegas:
-            probes = Probes(problem, [Cycle(amplitude, omega) for amplitude in amplitudes])
-            if outcome := probes.run(theta):
-                moduli[omega] = probes.moduli(outcome.stress)
+    for omega in omegas:
+        probes = Probes(problem, [Cycle(amplitude, omega) for amplitude in amplitudes])
+        if outcome := probes.run(theta):
+            moduli[omega] = probes.moduli(outcome.stress)
     tests = [Startup(rate, 100 + 300 * rate / scales.slowest) for rate in rates]
     if outcome := Probes(problem, tests).run(theta):
         # Averaging neighbours removes the ringing of the midpoint rule at long steps.

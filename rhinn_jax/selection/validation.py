@@ -42,7 +42,7 @@ def unexplained(problem: Problem, fit: Fit) -> float:
     shares = []
     for record, nodes in zip(problem.records, fit.stress.T, strict=False):
         stress, experiment = record.stress, record.experiment
-        if record.track.cyclic or (experiment.start == "rest" and record.swings < 3):
+        if record.track.cyclic or record.rise or (experiment.start == "rest" and record.swings < 3):
             variation = stress
         else:  # a trend too slow to follow the swings of the strain
             degree = min((record.swings + 1) // 4, _STIFFEST_TREND)

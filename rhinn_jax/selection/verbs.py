@@ -6,21 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from ..data import Experiment, require_trainable
-from ..errors import InputError, NoLawFound
-from ..law import RICH_LIBRARY, Law, Library
+from ..errors import NoLawFound
+from ..law import RICH_LIBRARY, Law, Library, Term
 from ..law.families import ONE_EQUATION, Family
 from ..law.law import Recipe
 from .choice import Choice, choose
 from .evidence import Errors
 from .fitting import Problem
-from .grid import Scales, records_of
 from .host import on_host
-from .kinds import MAX_STATES
+from .kinds import require_state_count
 from .proposals import Features, by_regression, smoothed_features
+from .records import records_of
 from .result import Candidate, Rival, Selection, Verdict, Waveform
+from .scales import Scales
 from .search import Search
 from .space import Space
-from .states import add_states, leaves_structure
+from .states import add_states, beats, leaves_structure
 from .summary import candidate, summarise, waveforms
 from .validation import unexplained
 from .verdict import coverage_gaps, judge, plausible
@@ -36,7 +37,7 @@ def select(
     experiments: Sequence[Experiment],
     library: Library = RICH_LIBRARY,
     *,
-    features: Iterable[Features] | None = None,
+    features: Iterable[Features] = (),
     states: int | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Selection:
@@ -44,21 +45,26 @@ def select(
 
     Args:
         features: Estimates of the derivatives, from which the first laws are proposed. They are
-            read after the classical models are fitted, so they may still be in the making. By
-            default they come from the smoothed data.
+            read after the classical models are fitted, so they may still be in the making. If
+            there are none, they come from the smoothed data.
         states: How many hidden states the law has. By default the data decide.
         progress: Called with a description of each stage.
 
     Raises:
         NoLawFound: If no physical law explains the stress.
     """
-    if states is not None and not 0 <= states <= MAX_STATES:
-        raise InputError(f"A law may have 0 to {MAX_STATES} hidden states, not {states}.")
+    require_state_count(states)
     progress("Fitting the classical models")
-    search = _new_search(experiments, library, [family.example for family in ONE_EQUATION])
+    terms = set(library.terms)
+    families = [
+        family
+        for family in ONE_EQUATION
+        if terms >= set(RICH_LIBRARY.terms) or terms >= set(map(Term, family.example.terms))
+    ]
+    search = _new_search(experiments, library, [family.example for family in families])
     space, records = search.problem.space, search.problem.records
-    search.add_families(ONE_EQUATION)
-    for table in [smoothed_features(records)] if features is None else features:
+    search.add_families(families)
+    for table in [*features] or [smoothed_features(records)]:
         search.add(by_regression(space, table))
     progress("Searching over terms")
     search.explore()
@@ -76,6 +82,11 @@ def select(
         )
     progress("Weighing the rivals")
     result = _weighed(chosen, others, single)
+    if states and not (len(chosen.law.states) == states and beats(chosen, single)):
+        doubt = f"The data do not call for as many hidden states as the {states} asked for."
+        result = replace(
+            result, verdict=result.verdict._replace(reasons=(*result.verdict.reasons, doubt))
+        )
     return (
         result if chosen is single else replace(result, without_states=_weighed(single, [], single))
     )
@@ -138,6 +149,8 @@ def fit(model: Law | Family, experiments: Sequence[Experiment]) -> Candidate:
 
 
 def _as_it_stands(law: Law, experiments: Sequence[Experiment]) -> Choice:
+    if not law.recipe().terms:
+        raise NoLawFound("No term is left in the equation for stress.")
     search = _new_search(experiments, Library([]), [law.recipe()])
     problem = search.problem
     point = problem.space.point_of(law.recipe())

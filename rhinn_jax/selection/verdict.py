@@ -7,9 +7,9 @@ import numpy as np
 
 from .choice import Choice, is_patchwork
 from .fitting import Problem, covariance
-from .grid import Scales
 from .probes import FREQUENCY_REACH, STRAIN_REACH, Cycle, Probes, Startup
 from .result import Verdict
+from .scales import Scales
 
 DIFFERENT = 0.03  # mean relative difference in predicted stress that counts as another law
 _PLAUSIBLE = 10.0  # in score, or odds of 150 to 1

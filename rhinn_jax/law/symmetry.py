@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ..law import Law, Term
-from ..law.term import SIGNALS
+from .law import Law
+from .term import SIGNALS, Term
 
 ODD, EVEN, NEITHER = -1, 1, 0
 
@@ -44,6 +44,12 @@ def _parity(term: Term, signs: Mapping[str, int]) -> int:
         return _Parity(EVEN, int(x) if x == math.floor(x) else None)
 
     return term.interpret(leaf, _RULES).sign
+
+
+def odd_factor(term: Term) -> str | None:
+    """The one signal whose reversal reverses the term, as `stress` does in `abs(rate)*stress`."""
+    odd = [name for name in SIGNALS if _parity(term, {name: ODD}) == ODD]
+    return odd[0] if len(odd) == 1 else None
 
 
 def state_parities(law: Law) -> tuple[int, ...] | None:
