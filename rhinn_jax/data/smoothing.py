@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 DEGREE = 5
 RESOLUTION = 1e-6  # misfit below this share of the signal's spread is not worth a knot
 MAX_KNOTS = 8192
-_MAX_SAMPLES = 2**16
+_FEW_SAMPLES, _MAX_SAMPLES = 2**11, 2**16
 _PATIENCE = 4  # rounds of refinement without a gain
 
 
@@ -35,9 +35,13 @@ def smooth(time: np.ndarray, signal: np.ndarray) -> PPoly:
     edges = np.array([0, time.size - 1])  # as sample numbers
     fits: list[tuple[float, BSpline]] = []
     stale = 0
+    method = "qr" if time.size <= _FEW_SAMPLES else "norm-eq"  # safer, or ten times faster
     while stale < _PATIENCE and edges.size <= min(MAX_KNOTS, time.size - DEGREE):
         knots = np.r_[[time[0]] * DEGREE, time[edges], [time[-1]] * DEGREE]
-        spline = make_lsq_spline(time, signal, knots, k=DEGREE)
+        try:
+            spline = make_lsq_spline(time, signal, knots, k=DEGREE, method=method)
+        except np.linalg.LinAlgError:  # the knots have become finer than the samples can fix
+            break
         misfit = spline(time) - signal
         score = information(misfit, edges.size + DEGREE - 1, signal)
         # Many cycles gain nothing until the knots resolve them, so a poor fit is never stale.
