@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from rhinn_jax import ado
 from rhinn_jax.ado.lbfgs import MEMORY
+from rhinn_jax.ado.loop import jit_wide
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import jaxopt
@@ -37,7 +38,7 @@ def seconds(
     sample = dataclasses.replace(schedule, rounds=rounds, lbfgs_steps=steps)
     method, key = JaxoptADO(ado.Network(depth, width), sample), jax.random.key(0)
     start = clock()
-    program = jax.jit(method.train).lower(problem, key).compile()
+    program = jit_wide(method.train).lower(problem, key).compile()
     compiled = clock()
     jax.block_until_ready(program(problem, key))
     return compiled - start, (clock() - compiled) / share

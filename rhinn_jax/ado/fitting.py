@@ -14,7 +14,7 @@ from ..data import Experiment
 from ..errors import NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Law, Library, Term
 from .features import Features
-from .loop import ADO, Losses, State
+from .loop import ADO, Losses, State, jit_wide
 from .network import Network
 from .problem import Problem, identical_columns, prepare, removal_notes
 from .schedule import DEFAULT_TUNING, PAPER, SHORT, Schedule, Tuning
@@ -54,8 +54,8 @@ def _round(method: ADO, problem: Problem, state: State, tuning: Tuning) -> tuple
 
 
 _compiled_init = jax.jit(ADO.init, static_argnums=0)
-_compiled_round = jax.jit(_round, static_argnums=0)
-_compiled_finish = jax.jit(ADO.finish, static_argnums=0)
+_compiled_round = jit_wide(_round, static_argnums=0)
+_compiled_finish = jit_wide(ADO.finish, static_argnums=0)
 
 
 def fit(

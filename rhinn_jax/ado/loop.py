@@ -25,6 +25,9 @@ _AVERAGED = 1 / 16  # of a round: how far back the running mean of the weights r
 # spends hundreds of steps before it moves the law.
 _COEFFICIENT_STRETCH = 20.0
 
+# `jit` for a whole stage of training. XLA otherwise leaves half of an AVX-512 register unused.
+jit_wide = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+
 
 class State(NamedTuple):
     """What one round hands to the next."""

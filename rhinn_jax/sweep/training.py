@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from ..ado.loop import ADO
+from ..ado.loop import ADO, jit_wide
 from ..ado.problem import Points, Problem, Samples
 from ..ado.schedule import Schedule
 from ..data import relative_absolute_error
@@ -51,7 +51,7 @@ class Workload(NamedTuple):
         return float(np.mean(list(map(relative_absolute_error, predicted, measured))))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jit_wide, static_argnums=(0, 1))
 def _train(
     bucket: Bucket, schedule: Schedule, problem: Problem, unseen: Points, members: Member
 ) -> tuple[Array, Array, Array]:
