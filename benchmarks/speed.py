@@ -10,6 +10,7 @@ warm. The split is of the first. The sweep has its own benchmark.
 
 import argparse
 import json
+import multiprocessing
 import os
 import re
 import subprocess
@@ -17,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -159,8 +161,10 @@ def every_way_in(folder: Path, only: str) -> None:
     print("| What | Input | First | Repeat | Importing | Tracing | Compiling | Running | GB |")
     print("|---" * 9 + "|")
     lines = COMMANDS | {name: f"{name} FOLDER function" for name in FUNCTIONS}
-    for size, shape in SIZES.items():
-        write_inputs(folder / size.replace(" ", ""), *shape)
+    # In another process, since a child's peak memory starts from that of its parent.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for size, shape in SIZES.items():
+            pool.submit(write_inputs, folder / size.replace(" ", ""), *shape).result()
     cases = [(name, line, size) for name, line in lines.items() for size in SIZES]
     for name, line, size in [*((*x, "usual") for x in SIZELESS.items()), *cases]:
         if only in name:

@@ -34,9 +34,8 @@ def plan(experiments: Sequence[Experiment], hold_out: bool) -> Plan:
         try:
             require_trainable([experiment])
         except InputError:
-            left_out.setdefault("the strain is constant or the stress is zero", []).append(
-                experiment
-            )
+            reason = "the strain is constant or the stress is zero"
+            left_out.setdefault(reason, []).append(experiment)
         else:
             described[experiment] = describe(experiment)
     if not described:
@@ -99,9 +98,8 @@ def _spare_cycles(experiments: Sequence[Experiment]) -> list[Experiment]:
     sweeps: dict[float, list[Experiment]] = {}
     for x in experiments:
         if x.start == "cycle" and (period := x.period):
-            sweeps.setdefault(
-                next((p for p in sweeps if abs(p / period - 1) < 0.05), period), []
-            ).append(x)
+            alike = next((known for known in sweeps if abs(known / period - 1) < 0.05), period)
+            sweeps.setdefault(alike, []).append(x)
     spare = []
     for sweep in (x for x in sweeps.values() if len(x) >= _SWEEP):
         sweep.sort(key=lambda x: x.strain.std())

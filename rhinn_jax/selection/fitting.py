@@ -14,6 +14,7 @@ from .space import Point, Space
 
 _COLD_ATTEMPTS, _WARM_ATTEMPTS = 14, 4  # Newton steps
 _MAX_STEPS = 40
+_STUCK = 1e4  # damping
 _LONGEST_STEP = 1.0  # in a logarithm
 
 
@@ -95,11 +96,8 @@ class Problem:
                 return None
             low, high = space.room(point)
             promise = -gradient @ _step(gram, gradient, low, high, 1e-9)
-            if (
-                promise < tolerance * max(1, chi2 / self._expected)
-                or damping > 1e4
-                or (taken > 3 and chi2 - 2 * promise > hopeless)
-            ):
+            converged = promise < tolerance * max(1, chi2 / self._expected)
+            if converged or damping > _STUCK or (taken > 3 and chi2 - 2 * promise > hopeless):
                 break
             step = _step(gram, gradient, low, high, damping)
             step /= max(1, np.abs(step[np.isfinite(low)]).max(initial=0) / _LONGEST_STEP)
@@ -119,6 +117,8 @@ class Problem:
                     break
             else:
                 damping = max(10 * damping, 1e-4)
+        if self.errors.misfit:  # this law's own misfit, if larger, widens its intervals
+            gram = gram / max(1, chi2 / self._expected)
         score = self.score(chi2, point)
         return Fit(point, space.theta(point), now.trajectory.copy(), now.offset, chi2, score, gram)
 

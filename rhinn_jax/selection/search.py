@@ -104,9 +104,9 @@ class Search:
         kept = self._contenders()
         self.problem = Problem(self.problem.space, self.problem.records, errors)
         self.fits, self._tried = {}, set()
-        self._explored &= {fit.point.form for fit in kept[3:]} - {
-            fit.point.form for fit in kept[:3]
-        }
+        # What the leaders want added depends on the weights, so they are explored again.
+        forms = [fit.point.form for fit in kept]
+        self._explored &= set(forms) - set(forms[:3])
         for fit in {fit.point.form: fit for fit in kept}.values():
             self.attempt(fit.point, fit.trajectory)
 

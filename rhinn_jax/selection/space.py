@@ -9,14 +9,13 @@ import numpy as np
 
 from ..law import Law, Library, Parameter, Term
 from ..law.evaluation import Dimension
-from ..law.families import Family, unit_of
+from ..law.families import Family
 from ..law.law import Recipe
 from ..law.symmetry import ODD, odd_factor, state_parities
 from .scales import Scales
+from .typical import LOG_RANGE, family_values, log_bounds
 
 MAX_SIZE, SIZE_A_STATE = 9, 3  # how many numbers a search may fit
-_LOG_RANGE = 12.0  # a family's parameter stays within this many e-folds of its typical value
-_BOUNDS = {"n": (0.1, 2.5), "share": (0.01, 2.0), "mobility": (1e-4, 1.0)}
 _ANY = Parameter(1e-100, 1e100)  # the range of a parameter that has none; its middle is 1
 _NUDGE = 1e-7
 # The sign that a term must have to store or dissipate energy, by its odd factor.
@@ -66,10 +65,8 @@ class Space:
         self.count = len(self.template.terms)
         self.largest = MAX_SIZE + SIZE_A_STATE * len(self.template.states)
         self.parameters = sorted(self.template.parameters)
-        self._index = {
-            key: i
-            for i, key in enumerate(zip(self.template.equations, self.template.terms, strict=True))
-        }
+        keys = zip(self.template.equations, self.template.terms, strict=True)
+        self._index = {key: i for i, key in enumerate(keys)}
         usual = {i: sign for recipe in offered for i, sign in self.entries(recipe).items()}
         self.offered = sorted(usual)
         self.usual_signs = np.array([usual.get(i, 0) for i in range(self.count)])
@@ -178,36 +175,10 @@ class Space:
         grown = [sizes(ones + step) - sizes(ones) for step in np.eye(ones.size)[self.count :]]
         return np.reshape(grown, (-1, self.count)).T
 
-    def family_values(self, family: Family, logs: np.ndarray) -> dict[str, float]:
-        """A family's parameters in SI units."""
-        ratios = dict(zip(family.parameters, np.exp(logs).tolist(), strict=True))
-        return {
-            name: x * self._typical_value(name, ratios.get("n", 1.0) / 2)
-            for name, x in ratios.items()
-        }
-
-    def _typical_value(self, name: str, n: float) -> float:
-        s = self.scales
-        yield_stress = min(s.stress / 2, s.modulus)
-        match unit_of(name):
-            case "Pa":
-                return (
-                    s.modulus / (1 if name == "modulus" else 2)
-                    if "modulus" in name
-                    else yield_stress
-                )
-            case "s":  # numbered times lie apart, the shortest first
-                return (6.0 ** (int(name[-1]) - 1.5) if name[-1].isdigit() else 1) / s.omega
-            case "Pa s":
-                return s.stress / s.rate * (0.1 if "solvent" in name else 0.5)
-            case "Pa s^n":
-                return s.stress / 2 / s.rate**n
-        return yield_stress / s.modulus if "strain" in name else 0.5
-
     def theta(self, point: Point) -> np.ndarray:
         theta = point.rest.copy()
         if family := point.form.family:
-            recipe = family.recipe(**self.family_values(family, point.logs))
+            recipe = family.recipe(**family_values(family, point.logs, self.scales))
             for index, x in self.entries(recipe).items():
                 theta[index] = x + (theta[index] if index < self.count else 0)
         return theta
@@ -227,17 +198,12 @@ class Space:
     def room(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
         """How far each coordinate may move down and up."""
         names = point.form.family.parameters if point.form.family else ()
-        limits = [
-            np.log(2 * np.array(_BOUNDS[name])) - x
-            if name in _BOUNDS
-            else [-_LOG_RANGE - x, _LOG_RANGE - x]
-            for name, x in zip(names, point.logs, strict=True)
-        ]
+        limits = [log_bounds(name) - x for name, x in zip(names, point.logs, strict=True)]
         for i in point.form.free:
             if i >= self.count:
                 limits.append(np.log(self.bounds[i - self.count] / point.rest[i]))
             else:
-                limits.append(np.array([-1, 1]) * (_LOG_RANGE if self.logarithmic[i] else np.inf))
+                limits.append(np.array([-1, 1]) * (LOG_RANGE if self.logarithmic[i] else np.inf))
         low, high = np.array(limits).T
         return low, high
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from ..data import relative_absolute_error
-from ..law.families import unit_of
+from ..law.families import Family, unit_of
 from .choice import Choice
 from .fitting import Fit, Problem, covariance
 from .probes import Cycle, Probes, Startup
 from .result import Candidate, Curves, Estimate, Selection, Verdict, Waveform
+from .scales import Scales
+from .typical import family_values
 
 _Z95 = 1.96
 _POINTS = 24  # on a curve
@@ -33,72 +35,69 @@ def waveforms(problem: Problem, fit: Fit) -> tuple[Waveform, ...]:
 
 def candidate(choice: Choice) -> Candidate:
     space, fit, law = choice.problem.space, choice.fit, choice.law
-    spread, (family, free) = covariance(fit.gram), fit.point.form
-
-    def half_widths(slopes: np.ndarray) -> np.ndarray:
-        return _Z95 * np.sqrt(np.abs(np.sum(slopes @ spread * slopes, axis=1)))
-
-    def positive(name: str, value: float, log_width: float, unit: str) -> Estimate:
-        factor = float(np.exp(min(log_width, _UNBOUNDED)))
-        return Estimate(name, value, value / factor, value * factor, unit)
-
-    widths = half_widths(space.directions(fit.point)).tolist()
+    family, free = fit.point.form
+    widths = _half_widths(fit, space.directions(fit.point))
     coefficients = []
     for (equation, term, c), unit in zip(law.entries(), law.coefficient_dimensions(), strict=True):
         width = widths[space.index(equation, term.text)]
         coefficients.append(Estimate(term.text, c, c - width, c + width, str(unit or "")))
-    parameters = []
-    if family:
-        values = space.family_values(family, fit.point.logs)
-        nudged = [
-            space.family_values(family, fit.point.logs + x)
-            for x in _NUDGE * np.eye(len(values), fit.point.form.size)[:, : len(values)]
-        ]
-        slopes = (
-            np.log([[x[name] / value for x in nudged] for name, value in values.items()]) / _NUDGE
-        )
-        logs = half_widths(np.pad(slopes, [(0, 0), (0, len(free))]))
+    if free:  # a family with added terms is no longer that model
+        family, places = None, enumerate(space.parameters, space.count)
         parameters = [
-            positive(name, x, w, unit_of(name))
-            for (name, x), w in zip(values.items(), logs, strict=True)
+            _positive(name, fit.theta[i], widths[i] / fit.theta[i], space.parameter_unit(name))
+            for i, name in places
+            if name in law.parameters
         ]
-    for index in (i for i in free if i >= space.count):
-        name, value = space.parameters[index - space.count], float(fit.theta[index])
-        parameters.append(positive(name, value, widths[index] / value, space.parameter_unit(name)))
+    else:
+        parameters = _family_parameters(family, fit, space.scales) if family else []
     return Candidate(
         law=law,
-        family=family.name if family and not free else None,
+        family=family.name if family else None,
         size=fit.point.form.size,
         coefficients=tuple(coefficients),
-        parameters=tuple(
-            parameters if not (family and free) else parameters[len(family.parameters) :]
-        ),
+        parameters=tuple(parameters),
         error=float(np.mean([w.error for w in waveforms(choice.problem, fit)])),
         score=fit.score,
         physical=choice.search.is_physical(fit),
     )
 
 
+def _half_widths(fit: Fit, slopes: np.ndarray) -> list[float]:
+    """Of the intervals of quantities with these derivatives along the fit's coordinates."""
+    variance = np.sum(slopes @ covariance(fit.gram) * slopes, axis=1)
+    return (_Z95 * np.sqrt(np.abs(variance))).tolist()
+
+
+def _positive(name: str, value: float, log_width: float, unit: str) -> Estimate:
+    value, factor = float(value), float(np.exp(min(log_width, _UNBOUNDED)))
+    return Estimate(name, value, value / factor, value * factor, unit)
+
+
+def _family_parameters(family: Family, fit: Fit, scales: Scales) -> list[Estimate]:
+    def logs_at(nudge: np.ndarray | float) -> np.ndarray:
+        return np.log([*family_values(family, fit.point.logs + nudge, scales).values()])
+
+    slopes = [(logs_at(x) - logs_at(0.0)) / _NUDGE for x in _NUDGE * np.eye(fit.point.logs.size)]
+    widths = _half_widths(fit, np.transpose(slopes))
+    values = family_values(family, fit.point.logs, scales).items()
+    return [_positive(k, x, w, unit_of(k)) for (k, x), w in zip(values, widths, strict=True)]
+
+
 def curves(choice: Choice) -> Curves:
     problem, theta = choice.problem, choice.fit.theta
-    scales = problem.space.scales
-    smallest = min(record.amplitude for record in problem.records)
-    amplitudes = np.geomspace(min(smallest, scales.strain / 100), scales.strain, _POINTS)
+    scales, records = problem.space.scales, problem.records
+    smallest = min(scales.strain / 100, *(record.amplitude for record in records))
+    amplitudes = np.geomspace(smallest, scales.strain, _POINTS)
+    periods = {float(f"{period:.3g}") for r in records if (period := r.experiment.period)}
+    omegas = sorted(2 * np.pi / period for period in periods) or [scales.omega]
+    moduli = {}
+    for omega in dict.fromkeys((omegas[0], omegas[len(omegas) // 2], omegas[-1])):
+        probes = Probes(problem, [Cycle(amplitude, omega) for amplitude in amplitudes])
+        outcome = probes.run(theta)
+        moduli[omega] = probes.moduli(outcome.stress) if outcome else np.full(_POINTS, np.nan + 0j)
+
     rates = np.geomspace(scales.rate / 1000, scales.rate, _POINTS)
     flow_stress = np.full(_POINTS, np.nan)
-    periods = sorted(
-        {float(f"{r.experiment.period:.3g}") for r in problem.records if r.experiment.period}
-    )
-    omegas = (
-        [2 * np.pi / periods[i] for i in {0, len(periods) // 2, len(periods) - 1}]
-        if periods
-        else [scales.omega]
-    )
-    moduli = {omega: np.full(_POINTS, np.nan + 0j) for omega in omegas}
-    for omega in omegas:
-        probes = Probes(problem, [Cycle(amplitude, omega) for amplitude in amplitudes])
-        if outcome := probes.run(theta):
-            moduli[omega] = probes.moduli(outcome.stress)
     tests = [Startup(rate, 100 + 300 * rate / scales.slowest) for rate in rates]
     if outcome := Probes(problem, tests).run(theta):
         # Averaging neighbours removes the ringing of the midpoint rule at long steps.

@@ -27,9 +27,9 @@ from .validation import unexplained
 from .verdict import coverage_gaps, judge, plausible
 
 _UNEXPLAINED = 0.6  # of the variation in stress; a law that leaves more is no law
+_HOPELESS = 0.75  # likewise; no hidden state makes up for more
 _GRID_ERROR = 0.01  # about the most, for a stiff law with a yield threshold
 _REFINABLE = 4096  # nodes
-_HOPELESS = 0.75  # likewise; no hidden state makes up for more
 
 
 @on_host
@@ -84,12 +84,11 @@ def select(
     result = _weighed(chosen, others, single)
     if states and not (len(chosen.law.states) == states and beats(chosen, single)):
         doubt = f"The data do not call for as many hidden states as the {states} asked for."
-        result = replace(
-            result, verdict=result.verdict._replace(reasons=(*result.verdict.reasons, doubt))
-        )
-    return (
-        result if chosen is single else replace(result, without_states=_weighed(single, [], single))
-    )
+        reasons = (*result.verdict.reasons, doubt)
+        result = replace(result, verdict=result.verdict._replace(reasons=reasons))
+    if chosen is not single:
+        result = replace(result, without_states=_weighed(single, [], single))
+    return result
 
 
 def _new_search(
@@ -144,8 +143,8 @@ def fit(model: Law | Family, experiments: Sequence[Experiment]) -> Candidate:
         search.attempt(search.problem.space.point_of(model.recipe()), steps=60)
     if not search.fits:
         raise NoLawFound("The model cannot be integrated over these experiments.")
-    search.reweigh(Errors.of(search.problem.records, search.ranked()[0].stress))
-    return candidate(Choice(search, search.problem, search.ranked()[0]))
+    first = Choice(search, search.problem, search.ranked()[0])
+    return candidate(first.under(Errors.of(search.problem.records, first.fit.stress), steps=30))
 
 
 def _as_it_stands(law: Law, experiments: Sequence[Experiment]) -> Choice:

@@ -105,13 +105,8 @@ def _next_experiments(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Cycle, 
         best = int(np.argmax((apart + DIFFERENT) * np.minimum(novelty, 3.0)))
         return tests[best], float(apart[best])
 
-    known, worth = most_telling(
-        sorted(
-            {scales.slowest, scales.fastest}
-            if scales.fastest > _ONE_FREQUENCY * scales.slowest
-            else {scales.omega}
-        )
-    )
+    several = scales.fastest > _ONE_FREQUENCY * scales.slowest
+    known, worth = most_telling([scales.slowest, scales.fastest] if several else [scales.omega])
     new, _ = most_telling([scales.slowest / FREQUENCY_REACH, scales.fastest * FREQUENCY_REACH])
     return (known, new) if worth > DIFFERENT or scales.strain < STRAIN_REACH / 2 else (new,)
 
