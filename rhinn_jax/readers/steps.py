@@ -67,7 +67,7 @@ def _side_by_side(table: Table) -> Iterator[Table]:
     for first in range(0, len(kinds), size):
         block = replace(table, columns=table.columns[first : first + size])
         filled = [np.zeros(table.lines.size, bool), *(column.filled for column in block.numeric)]
-        yield block.take(np.any(filled, axis=0), f"block {1 + first // size}")
+        yield block.take(np.logical_or.reduce(filled), f"block {1 + first // size}")
 
 
 def _labelled(table: Table) -> Iterator[Table]:
