@@ -171,6 +171,13 @@ def test_a_family_with_a_periodic_hidden_state_is_fitted():
     assert values(found)["recovery_time"] == pytest.approx(2, rel=0.04)
 
 
+@pytest.mark.slow
+def test_no_state_is_invented_to_mimic_the_negative_c3_of_table_1(x64):
+    tests = [rj.protocols.oscillation(a, omega) for a in (0.03, 0.5, 10) for omega in (0.316, 1)]
+    found = select([rj.simulated_experiment(rj.CARBOPOL, test, noise=0) for test in tests])
+    assert found.chosen.law.states == () and all(check.passed for check in found.checks)
+
+
 def test_a_hidden_structure_is_discovered():
     found = select(cycles(integrated(thixotropic, 2)))
     assert found.chosen.family == "Thixotropic Maxwell"

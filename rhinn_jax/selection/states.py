@@ -50,8 +50,13 @@ def add_states(
 
 def leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
-    fits = [choice.fit, *choice.search.ranked()[:8]]
+    search, size = choice.search, choice.fit.point.form.size
+    fits = [choice.fit, *search.ranked()[:8]]
     short = [fit for fit in fits if choice.errors.misfit or not is_patchwork(fit)]
+    # Patches that only mimic a shorter, unphysical law do not point to a state.
+    short += [
+        fit for fit in fits[1:2] if fit.point.form.size < size and not search.is_physical(fit)
+    ]
     return choice.left_out is not None and not _reaches_noise(choice, short)
 
 
