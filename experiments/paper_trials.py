@@ -9,14 +9,13 @@ import numpy as np
 
 import rhinn_jax as rj
 from rhinn_jax import Experiment, Harmonics, Law, Protocol, Response, protocols, selection
-from rhinn_jax.data import require_trainable
+from rhinn_jax.data import by_frequency, require_trainable
 from rhinn_jax.rheometer.systems import can_step
 
 OMEGAS = (1.0, 0.562, 0.316)  # the paper's, in rad/s
 STARTUP_RATES = (0.001, 0.01, 0.1)
 RISE_TIMES = (1.0, 0.01)  # in s, of a step strain of 0.1
 SMALL_AMPLITUDES = np.geomspace(1e-4, 10, 101)
-_SAME_FREQUENCY = 0.05
 _CREEP_TIMES = np.append(0, np.geomspace(1e-3, 1e4, 255))
 _CREEP_STRESSES = (0.4, 0.8, 0.98, 1.02, 1.2)  # over the yield stress
 _FAST_START = 5.0  # 1/s
@@ -70,17 +69,6 @@ class Data(NamedTuple):
         return dict(list(by_frequency(self.training + self.unseen).items())[: len(OMEGAS)])
 
 
-def by_frequency(experiments: Sequence[Experiment]) -> dict[float, list[Experiment]]:
-    """The steady cycles at each frequency, from the smallest strain to the largest."""
-    sweeps: dict[float, list[Experiment]] = {}
-    for x in experiments:
-        if x.start == "cycle" and x.period:
-            omega = 2 * np.pi / x.period
-            same = (known for known in sweeps if abs(known / omega - 1) < _SAME_FREQUENCY)
-            sweeps.setdefault(next(same, omega), []).append(x)
-    return {omega: sorted(sweep, key=lambda x: x.strain.std()) for omega, sweep in sweeps.items()}
-
-
 class Comparison(NamedTuple):
     """A law beside the data. It has no waveforms if it cannot be integrated over them."""
 
@@ -89,9 +77,8 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, law: Law, data: Data) -> Self:
-        try:
-            waveforms = selection.compare(law, data.training + data.unseen)
-        except rj.NoLawFound:
+        waveforms = selection.compare(law, data.training + data.unseen)
+        if not all(w.response.ok for w in waveforms):
             return cls({}, np.nan)
         errors = [w.error for w in waveforms[len(data.training) :]]
         return cls({w.experiment: w.stress for w in waveforms}, float(np.mean(errors)))

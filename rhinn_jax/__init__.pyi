@@ -37,4 +37,5 @@ from .rheometer import predict_all as predict_all
 from .rheometer import protocols as protocols
 from .rheometer import simulate as simulate
 from .rheometer import simulated_experiment as simulated_experiment
+from .rheometer import solve as solve
 from .rheometer import steady_cycles as steady_cycles

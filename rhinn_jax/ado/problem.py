@@ -149,7 +149,7 @@ def _points_of(experiment: Experiment, time: np.ndarray, label: np.ndarray, shar
     if experiment.oscillation and experiment.start == "cycle":
         strain = strain - experiment.oscillation.mean  # as when a law is integrated
 
-    stress_scale = _rms(experiment.stress)
+    stress_scale = _rms(experiment.stress) or 1.0  # a recovery has none
     # In creep the stress hardly changes, and its rate alone would be no scale.
     rate_scale = max(
         _rms(experiment.smooth_stress(_spread(experiment), 1)), stress_scale / duration
@@ -175,9 +175,9 @@ def _inputs(
         cos, sin = np.cos(omega * time), np.sin(omega * time)
         phase = [(cos, -omega * sin), (sin, omega * cos)]
     else:  # the rate is to any strain what the cosine is to a sine
-        top_rate = _top_rate(experiment)
+        top_rate = _top_rate(experiment) or 1.0
         phase = [(rate / top_rate, accel / top_rate), (zero, zero)]
-    amplitude = np.ptp(experiment.strain) / 2
+    amplitude = np.ptp(experiment.strain) / 2 or 1.0  # a step strain may be constant throughout
     scaled = (strain - experiment.strain.min()) / amplitude - 1
     return [clock, *phase, (scaled, rate / amplitude)]
 
@@ -190,7 +190,7 @@ def _top_rate(experiment: Experiment) -> float:
 def _middle_parameters(library: Library, experiments: Sequence[Experiment]) -> dict[str, float]:
     """Each exponent and threshold in the middle of its range, in SI units."""
     stress = max(np.abs(e.stress).max() for e in experiments)
-    rate = max(map(_top_rate, experiments))
+    rate = max(map(_top_rate, experiments)) or 1.0
     ranges, middle = dict(library.ranges), library.law().parameter_values()
     return {name: x * ranges[name].unit(stress, rate) for name, x in middle.items()}
 

@@ -20,7 +20,7 @@ Coefficients = Float[Array, " term"]
 Triangle = Float[Array, "column column"]
 
 
-class Selection(NamedTuple):
+class Regression(NamedTuple):
     """The chosen coefficients, and those at each threshold."""
 
     coefficients: Float[Any, " term"]
@@ -63,7 +63,7 @@ def stridge(
     *,
     sparsity: ArrayLike = 1.0,
     thresholds: int = 100,
-) -> Selection:
+) -> Regression:
     """The sparse fit with the least held-out residual plus a penalty for each term.
 
     Args:
@@ -100,4 +100,4 @@ def stridge(
 
         # No threshold removes a useless term that is larger than a useful one.
         chosen, _ = jax.lax.while_loop(lambda c: c[1], drop_one, (best(path), jnp.array(True)))
-    return Selection(chosen, path[1:])
+    return Regression(chosen, path[1:])

@@ -13,7 +13,16 @@ from .running import say
 if TYPE_CHECKING:
     from ..data import Description, Experiment
 
-_HEADER = ("#", "experiment", "protocol", "amplitude", "frequency", "points", "noise in γ, σ")
+_HEADER = (
+    "#",
+    "experiment",
+    "protocol",
+    "start",
+    "amplitude",
+    "frequency",
+    "points",
+    "noise in γ, σ",
+)
 
 
 def read(
@@ -34,7 +43,7 @@ def read(
     found = inputs.load(files, columns, units, given).experiments
     numbers = {experiment: number for number, experiment in enumerate(found, 1)}
     described = {experiment: describe(experiment) for experiment in inputs.choose(found, only)}
-    rows = [_HEADER, *(_row(numbers[e], e, description) for e, description in described.items())]
+    rows = [_HEADER, *(_row(numbers, e, description) for e, description in described.items())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, suspect in zip(rows, [(), *(d.suspect for d in described.values())], strict=True):
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -45,7 +54,9 @@ def read(
         say(f"Wrote {out}")
 
 
-def _row(number: int, experiment: "Experiment", description: "Description") -> tuple[str, ...]:
+def _row(
+    numbers: dict["Experiment", int], experiment: "Experiment", description: "Description"
+) -> tuple[str, ...]:
     protocol, amplitude, omega, points, *noises, _ = description
     if protocol.endswith("rate"):
         size = f"{amplitude:.4g} /s"
@@ -55,10 +66,11 @@ def _row(number: int, experiment: "Experiment", description: "Description") -> t
         )
     name = experiment.name
     return (
-        str(number),
+        str(numbers[experiment]),
         name if name.isprintable() else repr(name),
         protocol + ", stress-controlled" * (experiment.control == "stress"),
-        "" if protocol == "rest" else size,
+        f"after {numbers[experiment.previous]}" if experiment.previous else experiment.start,
+        "" if protocol in ("rest", "recovery") else size,
         f"{omega:.4g} rad/s ({omega / (2 * math.pi):.4g} Hz)" if omega else "",
         str(points),
         ", ".join(f"{noise:.2%}" for noise in noises),

@@ -47,7 +47,7 @@ def _setting(text: str, **limits: int) -> Any:
     return typer.Option(help=text, rich_help_panel="The test", **limits)  # pyright: ignore
 
 
-class _Outcome(NamedTuple):
+class _Results(NamedTuple):
     table: list[Columns]
     lines: list[str]
     failures: list[str]
@@ -93,19 +93,19 @@ def simulate(
         format_of(figure)
     run = _flow_curve if test == "flow-curve" else _sweep if "sweep" in test else _time_series
     with jax.enable_x64():
-        outcome = run(opened.law, test, settings)
+        results = run(opened.law, test, settings)
 
-    print("\n".join(_first(outcome.lines + outcome.failures)))
-    opened.warn(outcome.reached | {"omega": settings.get("omega", [])})
+    print("\n".join(_first(results.lines + results.failures)))
+    opened.warn(results.reached | {"omega": settings.get("omega", [])})
     if out:
-        write_table(out, outcome.table)
+        write_table(out, results.table)
         say(f"Wrote {out}")
     if figure:
         from ..report import canvas, protocol_figures
 
-        canvas.save_figure(outcome.draw(protocol_figures), figure)
+        canvas.save_figure(results.draw(protocol_figures), figure)
         say(f"Wrote {figure}")
-    if outcome.failures:
+    if results.failures:
         raise typer.Exit(1)
 
 
@@ -172,7 +172,7 @@ def _numbers(name: str, text: str) -> list[float]:
     return list(dict.fromkeys(numbers))
 
 
-def _time_series(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
+def _time_series(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
     """One run for each combination of the listed values."""
     import jax
 
@@ -205,12 +205,12 @@ def _time_series(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
             )
     table: list[Columns] = [tidy_columns(name, control, r) for name, r in responses.items()]
     reached = extremes(list(responses.values()))
-    return _Outcome(
+    return _Results(
         table, lines, failures, reached, lambda f: f.response_figure(responses, control)
     )
 
 
-def _sweep(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
+def _sweep(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
     import jax
     import numpy as np
 
@@ -229,7 +229,7 @@ def _sweep(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
     statuses = np.array([status.name.lower() for status in rheometer.Status])[cycles.status]
     table = {"amplitude": amplitude} | _harmonic_columns(found) | {"status": statuses}
     by_frequency = test == "frequency-sweep"
-    return _Outcome(
+    return _Results(
         [table], lines, failures, extremes([cycles]), lambda f: f.moduli_figure(found, by_frequency)
     )
 
@@ -255,7 +255,7 @@ def _harmonic_columns(found: "Harmonics") -> dict[str, Any]:
     return columns
 
 
-def _flow_curve(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
+def _flow_curve(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
     import numpy as np
 
     from ..rheometer import flow_curve
@@ -268,7 +268,7 @@ def _flow_curve(law: "Law", test: str, settings: dict[str, Any]) -> _Outcome:
         failures.append(f"The law has no steady flow at {unsteady} of the {rates.size} rates.")
     table = {"rate_per_s": rates, "stress_pa": stress}
     reached = {"rate": np.abs(rates), "stress": np.abs(stress)}
-    return _Outcome([table], lines, failures, reached, lambda f: f.flow_curve_figure(rates, stress))
+    return _Results([table], lines, failures, reached, lambda f: f.flow_curve_figure(rates, stress))
 
 
 def _aligned(columns: dict[str, Any]) -> list[str]:

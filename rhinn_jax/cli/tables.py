@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ..rheometer import Response
 
 Columns = Mapping[str, Any]  # by heading, an array or one value for every row
+HEADINGS = {"strain": "strain", "stress": "stress_pa", "rate": "rate_per_s"}
 
 
 def tidy_columns(name: str, control: str, response: "Response") -> dict[str, Any]:
@@ -18,9 +19,7 @@ def tidy_columns(name: str, control: str, response: "Response") -> dict[str, Any
     return {
         "experiment": name,
         "time_s": response.time,
-        "strain": response.strain,
-        "stress_pa": response.stress,
-        "rate_per_s": response.rate,
+        **{heading: getattr(response, signal) for signal, heading in HEADINGS.items()},
         "control": control,
         **{f"state_{state}": values for state, values in response.states.items()},
     }

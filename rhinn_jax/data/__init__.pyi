@@ -3,10 +3,14 @@ from .description import describe as describe
 from .experiment import MIN_POINTS as MIN_POINTS
 from .experiment import Control as Control
 from .experiment import Experiment as Experiment
-from .experiment import Start as Start
+from .experiment import Signal as Signal
 from .experiment import require_trainable as require_trainable
+from .experiment import why_untrainable as why_untrainable
+from .groups import by_frequency as by_frequency
+from .groups import spare as spare
 from .history import History as History
 from .history import kinematics as kinematics
 from .measures import noise_level as noise_level
 from .measures import padded_size as padded_size
 from .measures import relative_absolute_error as relative_absolute_error
+from .starts import Start as Start

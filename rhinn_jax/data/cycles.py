@@ -17,23 +17,30 @@ MAX_DRIFT = 0.05  # of the amplitude, in one cycle; more is a flow with an oscil
 _MAX_SAMPLES = 8192
 _HARMONIC_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _PIECES = 256
+_LOPSIDED = 0.005  # of the amplitude; smaller even harmonics are the instrument's distortion
 
 
 class Oscillation(NamedTuple):
-    """mean + drift·(t − middle) + Re Σ amplitudes[k]·exp(i(2k + 1)ωt)."""
+    """mean + drift·(t − middle) + Re Σ amplitudes[k]·exp(i·orders[k]·ωt)."""
 
     period: float
     mean: float
     drift: float
+    orders: np.ndarray
     amplitudes: np.ndarray
     misfit: float  # root mean square
+
+    @property
+    def is_odd(self) -> bool:
+        """Whether it has only odd harmonics, so that each half-cycle mirrors the one before."""
+        return bool((self.orders % 2).all())
 
     def curve(self) -> PPoly:
         """One period without the drift, as a periodic spline."""
         from scipy.interpolate import PPoly, make_interp_spline
 
         phase = np.linspace(0, 2 * np.pi, _PIECES + 1)
-        values = self.mean + np.real(_waves(phase, self.amplitudes.size) @ self.amplitudes)
+        values = self.mean + np.real(_waves(phase, self.orders) @ self.amplitudes)
         values[-1] = values[0]
         breaks = np.linspace(0, self.period, _PIECES + 1)
         spline = make_interp_spline(breaks, values, k=DEGREE, bc_type="periodic")
@@ -42,13 +49,27 @@ class Oscillation(NamedTuple):
         return PPoly(np.array(taylor), breaks, extrapolate="periodic")
 
 
-def _waves(phase: np.ndarray, count: int) -> np.ndarray:
-    return np.exp(1j * np.outer(phase, np.arange(1, 2 * count, 2)))
+def _waves(phase: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    return np.exp(1j * np.outer(phase, orders))
 
 
-def fit_oscillation(time: np.ndarray, signal: np.ndarray, period: float | None) -> Oscillation:
-    """Fit odd harmonics, as many as BIC asks for, and the period unless it is given."""
-    fit = _fit_harmonics(time, signal, period)
+def fit_imposed(
+    time: np.ndarray, signal: np.ndarray, period: float | None, declared: bool
+) -> Oscillation:
+    """`fit_oscillation`, with even harmonics too if a signal `declared` periodic has them."""
+    odd = fit_oscillation(time, signal, period)
+    least = _LOPSIDED * np.linalg.norm(odd.amplitudes) / np.sqrt(2)
+    if not declared or odd.misfit < least + 1.2 * noise_level(time, signal):
+        return odd
+    full = fit_oscillation(time, signal, period, odd=False)
+    return full if odd.misfit > max(np.hypot(full.misfit, least), 1.5 * full.misfit) else odd
+
+
+def fit_oscillation(
+    time: np.ndarray, signal: np.ndarray, period: float | None, odd: bool = True
+) -> Oscillation:
+    """Fit harmonics, as many as BIC asks for, and the period unless it is given."""
+    fit = _fit_harmonics(time, signal, period, odd)
     if period:
         return fit
     # An instrument records whole cycles, with or without the closing sample. One cycle of a
@@ -57,12 +78,14 @@ def fit_oscillation(time: np.ndarray, signal: np.ndarray, period: float | None) 
     cycles = max(1, round(time[-1] / fit.period))
     if cycles > 2 or min(abs(span / cycles / fit.period - 1) for span in spans) > 0.01:
         return fit
-    whole = [_fit_harmonics(time, signal, span / cycles) for span in spans]
+    whole = [_fit_harmonics(time, signal, span / cycles, odd) for span in spans]
     best = min(whole, key=lambda x: np.hypot(x.misfit, x.drift * x.period / 4))
     return best if best.misfit < 2 * fit.misfit else fit
 
 
-def _fit_harmonics(time: np.ndarray, signal: np.ndarray, period: float | None) -> Oscillation:
+def _fit_harmonics(
+    time: np.ndarray, signal: np.ndarray, period: float | None, odd: bool
+) -> Oscillation:
     omega = 2 * np.pi / period if period else _strongest_frequency(time, signal)
     if time.size > _MAX_SAMPLES:  # at random, since a stride could alias
         kept = np.sort(np.random.default_rng(0).choice(time.size, _MAX_SAMPLES, replace=False))
@@ -73,19 +96,20 @@ def _fit_harmonics(time: np.ndarray, signal: np.ndarray, period: float | None) -
     for count in _HARMONIC_COUNTS:
         if fits and (6 * count > per_cycle and time.size < _MAX_SAMPLES):
             break
+        orders = np.arange(1, 2 * count, 2 if odd else 1)
         for remaining in reversed(range(1 if period else 5)):  # Gauss-Newton on the frequency
-            waves = _waves(omega * time, count)
+            waves = _waves(omega * time, orders)
             design = np.column_stack([np.ones_like(ramp), ramp, np.real(waves), -np.imag(waves)])
             weights = _least_squares(design, signal)
-            amplitudes = weights[2 : 2 + count] + 1j * weights[2 + count :]
+            amplitudes = weights[2 : 2 + orders.size] + 1j * weights[2 + orders.size :]
             misfit = signal - design @ weights
             if remaining:
-                slope = ramp * (waves @ (1j * np.arange(1, 2 * count, 2) * amplitudes)).real
+                slope = ramp * (waves @ (1j * orders * amplitudes)).real
                 turn = _least_squares(np.c_[design, slope / (signal.std() or 1)], misfit)[-1]
                 omega += np.clip(turn / (signal.std() or 1), -0.5, 0.5) / time[-1]
                 omega = max(omega, 1 / time[-1])
         found = Oscillation(
-            2 * np.pi / omega, weights[0], weights[1] / time[-1], amplitudes, misfit.std()
+            2 * np.pi / omega, weights[0], weights[1] / time[-1], orders, amplitudes, misfit.std()
         )
         fits.append((information(misfit, weights.size, signal), found))
         if len(fits) > 2 and min(fits[-1][0], fits[-2][0]) > fits[-3][0]:

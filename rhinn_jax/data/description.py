@@ -2,23 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .cycles import MAX_DRIFT, Oscillation, fit_oscillation, repeats
 from .experiment import Control, Experiment
 from .measures import noise_level
+from .shape import CLOSE, Shape
 
-Kind = Literal[
-    "oscillation", "steady rate", "stepped rate", "step strain", "creep", "rest", "other"
-]
-
-_CLOSE = 0.03  # share of its size by which a signal may miss an ideal shape
-_RISE = 0.1  # share of the record in which a held signal may still be on its way
-_LARGEST_STEP = 10  # a larger strain that is held has added up in earlier flow
-_INTERVALS = 400  # on which the rate is looked at
-_MOSTLY = 0.8
 _NOISY = 0.1
 _FEW_PER_CYCLE = 16
 _GAP = 20  # times the steps on either side
@@ -38,7 +30,7 @@ class Description(NamedTuple):
         suspect: Phrases that name what may spoil a fit.
     """
 
-    protocol: Kind
+    protocol: Shape
     amplitude: float
     omega: float | None
     points: int
@@ -49,7 +41,7 @@ class Description(NamedTuple):
 
 def describe(experiment: Experiment) -> Description:
     """Describe an experiment from its samples alone."""
-    protocol, amplitude = _protocol(experiment)
+    protocol, amplitude = experiment.shape
     period = experiment.period if protocol == "oscillation" else None
     noise = {
         name: _relative_noise(experiment.time, signal, about_mean=bool(period))
@@ -60,7 +52,7 @@ def describe(experiment: Experiment) -> Description:
     suspect += _faults(experiment)
     if period and not noisy:
         suspect += _faults_of_cycles(experiment, period)
-    if len(noise) == 2 and not noisy and protocol not in ("step strain", "rest"):
+    if len(noise) == 2 and not noisy and protocol not in ("step strain", "recovery", "rest"):
         suspect += _faults_of_the_pair(experiment, protocol)
     return Description(
         protocol,
@@ -83,53 +75,20 @@ def _relative_noise(time: np.ndarray, signal: np.ndarray, about_mean: bool) -> f
     return float(noise_level(time, signal) / size) if size else 0.0
 
 
-def _protocol(experiment: Experiment) -> tuple[Kind, float]:
-    time, imposed = experiment.elapsed, experiment.imposed
-    noise, largest = noise_level(time, imposed), np.abs(imposed).max()
-    if not largest or (experiment.has("stress") and not experiment.stress.any()):
-        return "rest", 0.0
-    if np.ptp(imposed) and (wave := experiment.oscillation):
-        return "oscillation", abs(wave.amplitudes[0])
-    if experiment.control == "strain" and np.ptp(imposed) > 20 * noise:
-        ramp = np.polynomial.Polynomial.fit(time, imposed, 1)(time)
-        if np.abs(imposed - ramp).max() < _CLOSE * np.ptp(ramp) + 4 * noise:
-            return "steady rate", abs(ramp[-1] - ramp[0]) / time[-1]
-    held = imposed[time >= _RISE * time[-1]]
-    level = abs(np.median(held))
-    if np.ptp(held) <= _CLOSE * level + 8 * noise < level:
-        if experiment.control == "stress":
-            return "creep", level
-        if level <= _LARGEST_STEP:
-            return "step strain", level
-    if experiment.control == "strain" and (rate := _stepped_rate(time, imposed)):
-        return "stepped rate", rate
-    return "other", largest
-
-
-def _stepped_rate(time: np.ndarray, strain: np.ndarray) -> float | None:
-    """The largest rate, if the rate stays level but for a few jumps."""
-    kept = slice(None, None, 1 + time.size // _INTERVALS)
-    rate = np.diff(strain[kept]) / np.diff(time[kept])
-    change, size = np.abs(np.diff(rate)), np.abs(rate)
-    level = change <= _CLOSE * size[1:] + 1e-3 * size.max()
-    stepped = level.mean() > _MOSTLY and change[~level].sum() > _MOSTLY * change.sum()
-    return float(size[1:][level].max()) if stepped else None
-
-
 def _faults(experiment: Experiment) -> Iterator[str]:
     steps = np.diff(experiment.time)
     for gap in 1 + np.flatnonzero(steps[1:-1] > _GAP * np.maximum(steps[:-2], steps[2:]))[:1]:
         yield f"nothing is recorded from {experiment.time[gap]:g} to {experiment.time[gap + 1]:g} s"
     for name, signal in _signals(experiment).items():
         if not signal.any():
-            yield f"the {name} is all zero"
-        elif name == "strain" and np.ptp(signal) == 0:
+            yield from [f"the {name} is all zero"] * (experiment.shape[0] != "recovery")
+        elif name == "strain" and np.ptp(signal) == 0 and experiment.shape[0] != "step strain":
             yield "the strain is constant"
         elif (spike := _spike(signal)) is not None:
             yield f"the {name} has a spike at {experiment.time[spike]:g} s"
 
 
-def _faults_of_the_pair(experiment: Experiment, protocol: Kind) -> Iterator[str]:
+def _faults_of_the_pair(experiment: Experiment, protocol: Shape) -> Iterator[str]:
     time, strain, stress = experiment.elapsed, experiment.strain, experiment.stress
     work = np.diff(strain) * (stress[1:] + stress[:-1])
     if work.sum() < -0.5 * np.abs(work).sum():
@@ -162,9 +121,9 @@ def _faults_of_cycles(experiment: Experiment, period: float) -> Iterator[str]:
     amplitude = abs(wave.amplitudes[0])
     if abs(drift := wave.drift * period / amplitude) > MAX_DRIFT:
         yield f"the {name} drifts by {drift:+.0%} of its amplitude a cycle"
-    if name == "stress" and abs(offset := wave.mean / amplitude) > _CLOSE:
+    if name == "stress" and abs(offset := wave.mean / amplitude) > CLOSE:
         yield f"the stress is offset by {offset:+.0%} of its amplitude"
-    if (mismatch := _half_cycle_mismatch(time, response, wave)) > _CLOSE:
+    if (mismatch := _half_cycle_mismatch(time, response, wave)) > CLOSE:
         yield f"its half-cycles differ by {mismatch:.0%}"
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .cycles import Oscillation, fit_oscillation, repeats, unsettled_by
-from .measures import noise_level
-from .smoothing import smooth
+from .cycles import Oscillation, fit_imposed, fit_oscillation, repeats
+from .measures import relative_absolute_error
+from .pieces import Pieces, imposed_pieces, integral, response_curve
+from .shape import Shape, shape_of
+from .starts import Start, inferred_start, longest_lead
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -20,48 +22,68 @@ if TYPE_CHECKING:
     from .history import History
 
 Control = Literal["strain", "stress"]
-Start = Literal["rest", "flow", "cycle"]
+Signal = Literal["strain", "rate", "stress"]
 
 MIN_POINTS = 12
-_SETTLED = 0.05  # of the amplitude; measured cycles seldom close better
-_STRAIN_AT_REST, _STRESS_AT_REST = 0.02, 0.15  # of the largest value; stress may have an offset
 
 
 class Experiment:
-    """Strain (a fraction) and stress (Pa) against time (s).
+    """Strain (a fraction) and stress (Pa) against time (s), and what went before.
 
     Args:
         time: Increasing, and not necessarily even.
         strain, stress: The one that is not controlled may be `None`, for a prediction.
+        rate: In 1/s, in place of `strain`, which is then its integral.
         name: A label. Nothing is read from it.
         control: Which signal the instrument imposed.
-        start: "rest", "flow" (the sample's state is unknown) or "cycle" (a steady oscillation).
-            By default it is found from the data.
+        start: "rest" until time zero, "steady" flow until time zero, a steady "cycle", or "flow"
+            if the sample's state is unknown. By default it is found from the data.
+        before: The imposed rate or stress of that steady flow.
+        previous: The record that this one follows without a pause. Its start is then "continued".
         period: Of an oscillation, if known. By default it is found from the data.
     """
 
     def __init__(
         self,
         time: ArrayLike,
-        strain: ArrayLike | None,
+        strain: ArrayLike | None = None,
         stress: ArrayLike | None = None,
         *,
+        rate: ArrayLike | None = None,
         name: str = "experiment",
         control: Control = "strain",
         start: Start | None = None,
+        before: float | None = None,
+        previous: Experiment | None = None,
         period: float | None = None,
     ) -> None:
         self.name = name
         self.control: Control = control
         self.time = self._column("time", time)
-        self._strain = None if strain is None else self._column("strain", strain)
-        self._stress = None if stress is None else self._column("stress", stress)
-        self._start: Start | None = start
+        given: dict[Signal, ArrayLike | None] = {"strain": strain, "rate": rate, "stress": stress}
+        # The signals that were recorded, as against those that follow from them.
+        self.samples: dict[Signal, np.ndarray] = {
+            label: self._column(label, x) for label, x in given.items() if x is not None
+        }
+        self.before, self.previous = before, previous
+        implied = "continued" if previous is not None else None if before is None else "steady"
+        self._start: Start | None = start or implied
         self._period = period
         self._validate()
 
+    def replace(self, rows: np.ndarray | slice = np.s_[:], **changes: Any) -> Experiment:
+        """Those rows, with the arguments that this experiment was given unless they are changed."""
+        arguments: dict[str, Any] = {label: x[rows] for label, x in self.samples.items()}
+        arguments |= {"name": self.name, "control": self.control, "start": self._start}
+        arguments |= {"before": self.before, "previous": self.previous, "period": self._period}
+        return Experiment(self.time[rows], **arguments | changes)
+
     def _error(self, message: str) -> InputError:
         return InputError(f"Experiment {self.name!r}: {message}")
+
+    def _lacks(self, signal: Control) -> InputError:
+        columns = "strain or of rate" if signal == "strain" else "stress"
+        return self._error(f"it has no {signal}. Add a column of {columns}.")
 
     def _column(self, label: str, values: ArrayLike) -> np.ndarray:
         try:
@@ -77,12 +99,29 @@ class Experiment:
         if self.control not in get_args(Control):
             raise self._error(f"control is {self.control!r}. Use 'strain' or 'stress'.")
         if self._start not in (None, *get_args(Start)):
-            raise self._error(f"start is {self._start!r}. Use 'rest', 'flow' or 'cycle'.")
+            raise self._error(f"start is {self._start!r}. Use 'rest', 'steady', 'cycle' or 'flow'.")
+        if (self._start == "steady") != (self.before is not None and np.isfinite(self.before)):
+            raise self._error(
+                "start 'steady' and a value for 'before' go together. That value is the rate, or"
+                " under stress control the stress, of the steady flow until time zero."
+            )
+        if (self._start == "continued") != (self.previous is not None):
+            raise self._error(
+                "it continues another record only if it names one, and no other start."
+            )
+        if self.previous is not None and self.previous.start == "cycle":
+            raise self._error(
+                f"it cannot continue {self.previous.name!r}, which is a steady cycle."
+            )
+        if {"strain", "rate"} <= set(self.samples):
+            raise self._error("it has both a strain and a rate. Give the one that was recorded.")
         if self._period is not None and not 0 < self._period < np.inf:
             raise self._error(f"the period is {self._period}. Give a positive time in seconds.")
-        if any(x is not None and x.size != self.time.size for x in (self._strain, self._stress)):
+        if any(x.size != self.time.size for x in self.samples.values()):
             raise self._error("time, strain and stress differ in length. Give one value a sample.")
-        if self.imposed.size < MIN_POINTS:
+        if not self.has(self.control):
+            raise self._lacks(self.control)
+        if self.time.size < MIN_POINTS:
             raise self._error(
                 f"too few points ({self.time.size}). Record at least {MIN_POINTS} per experiment."
             )
@@ -98,25 +137,41 @@ class Experiment:
         return f"Experiment({self.name!r}, {self.time.size} points, {self.control} control)"
 
     def has(self, signal: Control) -> bool:
-        """Whether that signal was recorded."""
-        return (self._strain if signal == "strain" else self._stress) is not None
+        """Whether that signal is known. A rate gives the strain."""
+        return signal in self.samples or (signal == "strain" and "rate" in self.samples)
 
-    @property
+    @cached_property
     def strain(self) -> np.ndarray:
-        if self._strain is None:
-            raise self._error("it has no strain. Add a column of strain or of rate.")
-        return self._strain
+        if not self.has("strain"):
+            raise self._lacks("strain")
+        if (rate := self.samples.get("rate")) is None:
+            return self.samples["strain"]
+        strain = integral(self.time, rate)
+        return strain + (-strain.mean() if self._start == "cycle" else rate[0] * self.lead)
 
     @property
     def stress(self) -> np.ndarray:
-        if self._stress is None:
-            raise self._error("it has no stress. Add a column of stress.")
-        return self._stress
+        if not self.has("stress"):
+            raise self._lacks("stress")
+        return self.samples["stress"]
 
     @property
     def imposed(self) -> np.ndarray:
         """The controlled signal."""
         return self.strain if self.control == "strain" else self.stress
+
+    @property
+    def observable(self) -> Signal:
+        """The signal that was measured, not imposed. Laws are fitted to it and scored on it."""
+        if self.control == "strain":
+            return "stress"
+        return "rate" if "rate" in self.samples else "strain"
+
+    def error_of(self, response: Any) -> float | None:
+        """A response's relative absolute error in that signal, or `None` if none was recorded."""
+        if (measured := self.samples.get(self.observable)) is None or not measured.any():
+            return None
+        return float(relative_absolute_error(getattr(response, self.observable), measured))
 
     @cached_property
     def elapsed(self) -> np.ndarray:
@@ -124,10 +179,22 @@ class Experiment:
         return self.time - self.time[0]
 
     @cached_property
+    def lead(self) -> float:
+        """How long the test had run at its first sample: since time zero or the previous record."""
+        first = float(self.time[0])
+        if self.previous is not None and first >= self.previous.time[-1]:  # one clock for both
+            return first - float(self.previous.time[-1])
+        if self._start is None:
+            return first if 0 < first <= longest_lead(self.time) else 0.0
+        return 0.0 if self._start in ("cycle", "flow") else max(first, 0.0)
+
+    @cached_property
     def oscillation(self) -> Oscillation | None:
         """The harmonics of the controlled signal, if it goes through at least one whole cycle."""
-        fit = fit_oscillation(self.elapsed, self.imposed, self._period)
+        if np.ptp(self.imposed) == 0:
+            return None
         declared = self._start == "cycle" or self._period is not None
+        fit = fit_imposed(self.elapsed, self.imposed, self._period, declared)
         whole = self.elapsed[-1] + 1.5 * np.diff(self.time).max() >= 0.995 * fit.period
         return fit if whole and (declared or repeats(self.elapsed, self.imposed, fit)) else None
 
@@ -136,36 +203,42 @@ class Experiment:
         """The period of the controlled signal, whether or not the response has settled."""
         return self.oscillation.period if self.oscillation else None
 
+    @property
+    def span(self) -> float:
+        """The elapsed time that the smooth curves span: one period of a steady cycle, or all."""
+        return self.period if self.period and self.start == "cycle" else float(self.elapsed[-1])
+
+    @cached_property
+    def shape(self) -> tuple[Shape, float]:
+        """Which standard test it is, and its amplitude."""
+        return shape_of(self)
+
     @cached_property
     def start(self) -> Start:
-        """Whether the record starts at rest, in mid-flow or on a steady cycle."""
+        """The sample's state when the test began: as stated, or else as the data show."""
         if self._start == "cycle" and self.oscillation is None:
             raise self._error("it holds less than one cycle. Leave out start='cycle'.")
-        if self._start is not None:
-            return self._start
-        limits = ((self._strain, _STRAIN_AT_REST), (self._stress, _STRESS_AT_REST))
-        signals = [(x, limit) for x, limit in limits if x is not None]
-        at_rest = all(
-            abs(x[0]) <= limit * np.abs(x).max() + 3 * noise_level(self.time, x)
-            for x, limit in signals
-        )
-        if fit := self.oscillation:
-            gap = max(unsettled_by(self.elapsed, x, fit.period) for x, _ in signals)
-            one_sided = abs(fit.mean) > 0.5 * abs(fit.amplitudes[0])
-            stress_gap = self.has("stress") and unsettled_by(self.elapsed, self.stress, fit.period)
-            leaves_rest = at_rest and (one_sided or (stress_gap or 0) > 0.002)
-            loaded = one_sided and self.control == "stress"  # an imposed mean is no offset
-            if gap <= _SETTLED and not leaves_rest and not loaded:
-                return "cycle"
-        return "rest" if at_rest else "flow"
+        return self._start or inferred_start(self)
+
+    @cached_property
+    def drive(self) -> Pieces:
+        """The imposed strain or stress without its noise, against elapsed time."""
+        if self.control == "stress" or "rate" not in self.samples:
+            return imposed_pieces(self.elapsed, self.imposed)
+        rate = imposed_pieces(self.elapsed, self.samples["rate"])
+        strain = rate.curve.antiderivative()
+        strain.c[-1] += self.strain[0]
+        return rate._replace(curve=strain)
 
     def _smoothed(self, signal: Control) -> PPoly:
         values = self.strain if signal == "strain" else self.stress
-        if self.oscillation and self.start == "cycle":
-            if signal == self.control:
-                return self.oscillation.curve()
-            return fit_oscillation(self.elapsed, values, self.period).curve()
-        return smooth(self.elapsed, values)
+        if (wave := self.oscillation) and self.start == "cycle":
+            if signal != self.control:
+                wave = fit_oscillation(self.elapsed, values, wave.period, odd=wave.is_odd)
+            return wave.curve()
+        if signal == self.control:
+            return self.drive.curve
+        return response_curve(self.elapsed, values, self.drive.breaks)
 
     @cached_property
     def smooth_strain(self) -> PPoly:
@@ -186,11 +259,19 @@ class Experiment:
 
 
 def require_trainable(experiments: Sequence[Experiment]) -> None:
-    """Raise unless every experiment has a strain that changes and a stress that responds."""
+    """Raise unless every experiment has both signals, and a response that could inform a law."""
     if not experiments:
         raise InputError("There are no experiments. Give at least one record of stress and strain.")
-    for experiment in experiments:
-        if np.ptp(experiment.strain) == 0:
-            raise experiment._error("its strain is constant. Check the column, or leave it out.")
-        if not experiment.stress.any():
-            raise experiment._error("its stress is all zero. Check the column, or leave it out.")
+    for x in experiments:
+        if fault := why_untrainable(x):
+            raise x._error(f"{fault}. Check the column, or leave it out.")
+
+
+def why_untrainable(x: Experiment) -> str | None:
+    """What keeps the record from informing any law, if anything does."""
+    if np.ptp(x.strain) == 0:
+        relaxes = x.control == "strain" and np.ptp(x.stress) > 0
+        if not (relaxes and (x.strain.any() or x.start != "rest") and x.start != "flow"):
+            return "its strain is constant"
+    recovers = x.control == "stress" and x.start in ("steady", "continued")
+    return None if x.stress.any() or recovers else "its stress is all zero"

@@ -20,6 +20,8 @@ def noise_level(time: np.ndarray, signal: np.ndarray) -> float:
     A fourth divided difference cancels any cubic, also at uneven times, and leaves the noise.
     Taking the median ignores the few samples at which the signal itself turns sharply.
     """
+    if time.size <= _ORDER:
+        return 0.0
     stride = 1 + time.size // 20_000
     times, values = (
         np.lib.stride_tricks.sliding_window_view(x, _ORDER + 1)[::stride] for x in (time, signal)

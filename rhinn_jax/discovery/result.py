@@ -11,7 +11,10 @@ from ..ado import Losses
 from ..files import PathLike
 from ..law import Law, save_law, to_model
 from ..law.notation import PYTHON
-from ..selection import Candidate, Estimate, Selection, Waveform
+from ..selection import Candidate, Estimate, FitStatus, Selection, Waveform
+from ..selection.summary import mean_error
+
+_SLIGHT = 0.01  # of the signal
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Discovery:
 
     @property
     def held_out_error(self) -> float | None:
-        return float(np.mean([w.error for w in self.held_out])) if self.held_out else None
+        return mean_error(self.held_out) if self.held_out else None
 
     def __str__(self) -> str:
         selection, chosen = self.selection, self.selection.chosen
@@ -51,13 +54,27 @@ class Discovery:
         width = max(len(x.name) for x in estimates)
         for x in estimates:
             value = f"{x.value:.4g} {'' if x.unit == '1' else x.unit}"
-            lines.append(f"  {x.name:{width}}  {value:20} 95%: {x.low:.4g} to {x.high:.4g}")
+            interval = [f"95%: {x.low:.4g} to {x.high:.4g}"] * bool(0 < x.high - x.low < np.inf)
+            lines.append(
+                f"  {x.name:{width}}  {value:20} {', '.join(filter(None, [*interval, x.note]))}"
+            )
+        if chosen.status != FitStatus.CONVERGED and self.method != "paper":
+            lines.append(f"The fit did not converge: it ended {chosen.status}.")
         errors = {
             f"the {len(selection.waveforms)} experiments fitted": chosen.error,
-            "experiments left out in turn, noise apart": selection.left_out_error,
+            "experiments left out of refits in turn, noise apart": selection.left_out_error,
             f"the {len(self.held_out)} experiments held out of training": self.held_out_error,
         }
         lines += ["", *(f"Error on {what}: {x:.1%}" for what, x in errors.items() if x is not None)]
+        fitted = [
+            f"  {w.experiment.name!r}: {fitted_values(w, self.law)}"
+            for w in selection.waveforms
+            if _matters(w)
+        ]
+        lines += ["The fit also allowed for these, which the errors above do not:", *fitted] * bool(
+            fitted
+        )
+        lines += selection.cautions
         lines += [f"Failed physical check: {c.name}" for c in selection.checks if not c.passed]
         return "\n".join([*lines, "", str(selection.verdict)])
 
@@ -74,6 +91,7 @@ class Discovery:
             "left_out_error": selection.left_out_error,
             "held_out_error": self.held_out_error,
             "checks": dict(selection.checks),
+            "cautions": selection.cautions,
             "rivals": [_described(x) | {"disagreement": apart} for x, apart in selection.rivals],
             "best_by_size": [_described(x) for x in selection.by_size],
             "classical": [_described(x) for x in selection.classical],
@@ -83,6 +101,27 @@ class Discovery:
             "settings": {"method": self.method, "version": version("rhinn-jax"), **self.settings},
         }
         save_law(self.law, path, **details)
+
+
+def fitted_values(waveform: Waveform, law: Law) -> str:
+    """The offset and the starting values that a fit allowed a record, in words."""
+    units = {"stress": "Pa", "rate": "1/s", "strain": "1"} | dict(
+        zip(law.states, law.state_units, strict=True)
+    )
+    observable, parts = waveform.experiment.observable, []
+    for name, value in waveform.fitted.items():
+        unit = units[observable if name == "offset" else name]
+        what = f"{observable} offset" if name == "offset" else f"starting {name}"
+        parts.append(f"{what} {value:.3g}" + f" {unit}" * (unit not in ("1", None)))
+    return ", ".join(parts)
+
+
+def _matters(waveform: Waveform) -> bool:
+    """Whether a fitted value is worth a line on the console. The report and the file have all."""
+    offset = abs(waveform.fitted.get("offset", 0.0))
+    return (
+        bool({*waveform.fitted} - {"offset"}) or offset > _SLIGHT * np.abs(waveform.measured).max()
+    )
 
 
 def _described(candidate: Candidate) -> dict[str, Any]:
@@ -99,14 +138,17 @@ def _described(candidate: Candidate) -> dict[str, Any]:
         "error": candidate.error,
         "score": candidate.score,
         "physical": candidate.physical,
+        "status": candidate.status,
     }
 
 
 def _estimate(x: Estimate) -> dict[str, Any]:
-    return {"value": x.value, "interval": [x.low, x.high], "unit": x.unit}
+    noted = {"note": x.note} if x.note else {}
+    return {"value": x.value, "interval": [x.low, x.high], "unit": x.unit} | noted
 
 
 def _fingerprint(waveform: Waveform) -> dict[str, Any]:
     x = waveform.experiment
     digest = hashlib.sha256(np.array([x.time, x.strain, x.stress], "<f8").tobytes()).hexdigest()
-    return {"name": x.name, "start": x.start, "error": waveform.error, "sha256": digest}
+    known = {"name": x.name, "start": x.start, "measured": x.observable, "error": waveform.error}
+    return known | {"fitted": waveform.fitted, "sha256": digest}

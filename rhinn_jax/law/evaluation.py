@@ -57,7 +57,8 @@ def symbolic(term: Term, parameters: Mapping[str, float]) -> Any:
     def leaf(x: str | float) -> Any:
         if isinstance(x, str):
             return sympy.Float(parameters[x]) if x in parameters else sympy.Symbol(x, real=True)
-        return sympy.Integer(x) if isinstance(x, int) else sympy.Float(x)
+        small = isinstance(x, int) and x <= LARGEST_WHOLE_POWER  # a large one overflows in C
+        return sympy.Integer(x) if small else sympy.Float(x)
 
     def power(base: Any, exponent: Any) -> Any:
         # Exact arithmetic on a tower such as 9**9**9 would never end.
@@ -65,7 +66,9 @@ def symbolic(term: Term, parameters: Mapping[str, float]) -> Any:
 
     same_name = {name: getattr(sympy, name) for name in ("sign", "exp", "log", "sqrt", "tanh")}
     others = {"**": power, "abs": sympy.Abs, "max": sympy.Max, "min": sympy.Min, "sinh": sympy.sinh}
-    return term.interpret(leaf, _ARITHMETIC | same_name | others)
+    expression = term.interpret(leaf, _ARITHMETIC | same_name | others)
+    # SymPy turns exp(1) into a symbol of its own, which other languages do not know.
+    return expression.replace(lambda x: x.is_NumberSymbol, lambda x: x.evalf(17))
 
 
 class Dimension(NamedTuple):

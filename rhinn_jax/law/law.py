@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -140,6 +141,24 @@ class Law(eqx.Module):
             [stress_rate, *self.right_sides(values | {"stress_rate": stress_rate})[1:]]
         )
 
+    def with_coefficients(self, coefficients: Any) -> "Law":
+        """The same terms with other coefficients, one for each."""
+        return self.with_numbers(coefficients, [x for _, x in sorted(self.parameters.items())])
+
+    def with_numbers(self, coefficients: Any, parameters: Any) -> "Law":
+        """The same terms with other coefficients, and other parameters in order of name."""
+        if isinstance(coefficients, list | tuple):
+            coefficients = _leaf(list(coefficients))
+        shapes = np.shape(coefficients)[-1:], (len(parameters),)
+        if shapes != ((len(self.terms),), (len(self.parameters),)):
+            raise InputError(
+                f"The law has {len(self.terms)} terms and {len(self.parameters)} parameters, but"
+                f" was given coefficients of shape {np.shape(coefficients)} and {len(parameters)}"
+                " parameters. Give one number for each."
+            )
+        leaves = [coefficients, *parameters, self.initial]
+        return jax.tree.unflatten(jax.tree.structure(self), leaves)
+
     # What follows needs concrete numbers, so it runs outside `jit`.
 
     def entries(self) -> Iterator[Entry]:
@@ -158,9 +177,10 @@ class Law(eqx.Module):
     def parameter_values(self) -> dict[str, float]:
         return {name: float(x) for name, x in self.parameters.items()}
 
-    def with_coefficients(self, coefficients: Any) -> "Law":
-        """The same terms with other coefficients. This one may be traced."""
-        return eqx.tree_at(lambda law: law.coefficients, self, coefficients)
+    def numbers(self) -> np.ndarray:
+        """The coefficients, and then the parameters in order of name."""
+        parameters = [self.parameters[name] for name in sorted(self.parameters)]
+        return np.r_[np.asarray(self.coefficients, float), np.array(parameters, float)]
 
     def recipe(self) -> Recipe:
         """The law without the terms whose coefficient is zero, or the states that none names."""

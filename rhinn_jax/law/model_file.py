@@ -16,6 +16,7 @@ from .term import Term
 
 FORMAT = 1
 MAX_BYTES, MAX_TERMS, MAX_STATES = 5_000_000, 200, 12
+_TYPED_DIGITS = 8
 
 
 def to_model(law: Law) -> dict[str, Any]:
@@ -29,11 +30,14 @@ def to_model(law: Law) -> dict[str, Any]:
         name: {"initial": float(initial), "terms": sides[name]} | ({"unit": unit} if unit else {})
         for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True)
     }
-    return {"format": FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
+    model = {"format": FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
+    values = law.parameter_values()
+    named = {PYTHON.term(t, values): t.text for t in law.terms if set(t.names) & set(values)}
+    return model | ({"named": {"terms": named, "values": values}} if named else {})
 
 
 def from_model(model: Any) -> Law:
-    """The law in the contents of a model file. Decimal numbers in terms become parameters."""
+    """The law in the contents of a model file, with the numbers in its terms as parameters."""
     if not isinstance(model, dict):
         raise InputError('It must be a JSON object with "terms".')
     if (version := model.get("format", FORMAT)) != FORMAT:
@@ -47,12 +51,18 @@ def from_model(model: Any) -> Law:
     if len(states) > MAX_STATES or sum(len(side or ()) for side in sides) > MAX_TERMS:
         raise InputError(f"A law may have at most {MAX_TERMS} terms and {MAX_STATES} states.")
 
-    prefix = "_" * max(map(len, states), default=0) + "p"  # clashes with no state
-    names: dict[float, str] = {}
+    named, parameters = _named_terms(model.get("named"), states)
+    prefix = "_" * max(map(len, [*states, *parameters]), default=0) + "p"  # clashes with no name
+    fitted: dict[float, str] = {}
 
     def lift(x: float) -> str:
-        whole = isinstance(x, int) or (x.is_integer() and x <= LARGEST_WHOLE_POWER)
-        return str(int(x)) if whole else names.setdefault(x, f"{prefix}{len(names)}")
+        if isinstance(x, int) or (x.is_integer() and x <= LARGEST_WHOLE_POWER):
+            return str(int(x))
+        # Two numbers are one parameter only if they agree to more digits than chance allows.
+        name = f"{prefix}{len(parameters)}"
+        name = name if float(f"{x:.{_TYPED_DIGITS}g}") == x else fitted.setdefault(x, name)
+        parameters[name] = x
+        return name
 
     lifting = replace(PYTHON, number=lift)
 
@@ -60,7 +70,7 @@ def from_model(model: Any) -> Law:
         merged: dict[Term, float] = {}
         for text, coefficient in side.items():
             Law({text: 0.0}, states={name: {"terms": {}} for name in states})  # checks the names
-            term = Term(lifting.term(Term(text), {}))
+            term = named.get(text) or Term(lifting.term(Term(text), {}))
             merged[term] = merged.get(term, 0.0) + _number(coefficient, f"{text!r:.60}")
         return merged
 
@@ -73,9 +83,22 @@ def from_model(model: Any) -> Law:
         }
         for name, state in states.items()
     }
-    law = Law(terms, {name: x for x, name in names.items()}, states)
+    law = Law(terms, parameters, states)
     law.require_finite_at_rest()
     return law
+
+
+def _named_terms(entry: Any, states: Mapping[str, Any]) -> tuple[dict[str, Term], dict[str, float]]:
+    """The terms with their parameters named. One that was edited since is taken as it stands."""
+    if entry is None:
+        return {}, {}
+    parts = [entry.get(key) for key in ("terms", "values")] if isinstance(entry, dict) else [None]
+    if not all(isinstance(part, dict) and len(part) <= MAX_TERMS for part in parts):
+        raise InputError('"named" must have "terms" and "values". Restore it, or delete it.')
+    values = {name: _number(x, f"{name!r:.60}") for name, x in entry["values"].items()}
+    Law({}, values, {name: {"terms": {}} for name in states})  # checks the names
+    terms = {text: Term(str(named)) for text, named in entry["terms"].items()}
+    return {text: t for text, t in terms.items() if PYTHON.term(t, values) == text}, values
 
 
 def _number(x: Any, label: str) -> float:

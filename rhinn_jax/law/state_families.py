@@ -115,9 +115,8 @@ def _giesekus(modulus: Any, relaxation_time: Any, mobility: Any, solvent_viscosi
 
 
 def _without_and_with_solvent(name: str, recipe: Any) -> tuple[Family, Family]:
-    return Family(name, partial(recipe, solvent_viscosity=0.0)), Family(
-        f"{name} with solvent", recipe
-    )
+    plain = partial(recipe, solvent_viscosity=0.0)
+    return Family(name, plain), Family(f"{name} with solvent", recipe)
 
 
 TWO_MODES, TWO_MODES_SOLVENT = _without_and_with_solvent("Two Maxwell modes", _two_modes)

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from .law import Law
@@ -57,9 +58,16 @@ def state_parities(law: Law) -> tuple[int, ...] | None:
 
     `None` if the form of the terms does not show that the law has this symmetry.
     """
-    for parities in itertools.product((EVEN, ODD), repeat=len(law.states)):
-        signs = dict.fromkeys(SIGNALS, ODD) | dict(zip(law.states, parities, strict=True))
-        pairs = zip(law.terms, law.equations, strict=True)
+    return _state_parities(law.terms, law.equations, law.states)
+
+
+@lru_cache(maxsize=256)
+def _state_parities(
+    terms: tuple[Term, ...], equations: tuple[str, ...], states: tuple[str, ...]
+) -> tuple[int, ...] | None:
+    for parities in itertools.product((EVEN, ODD), repeat=len(states)):
+        signs = dict.fromkeys(SIGNALS, ODD) | dict(zip(states, parities, strict=True))
+        pairs = zip(terms, equations, strict=True)
         if all(_parity(term, signs) == signs[equation] for term, equation in pairs):
             return parities
     return None

@@ -59,10 +59,12 @@ def _named(position: int, text: str, unit_below: str | None, hints: Hints) -> Me
     return None
 
 
-def labels(cells: Sequence[str]) -> Numbers:
-    """A column of text, in which an empty cell continues the one above."""
+def labels(cells: Sequence[str], quantity: str) -> Numbers:
+    """A column of text. An empty cell continues the one above, unless it is one test's history."""
     names = {cell: _unescaped(unicodedata.normalize("NFC", cell.strip())) for cell in set(cells)}
     text = np.array([names[cell] for cell in cells], dtype=object)
+    if quantity in ("start", "previous"):
+        return Numbers(text, {}, False)
     return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {}, False)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..data import Experiment, noise_level
 from ..data.cycles import Oscillation, fit_oscillation
+from ..data.shape import load_variation, variation
 
 _HELD = 0.01  # relative variation of a stress that the instrument holds
 _PURE = 0.02  # distortion of a sine that the instrument imposes
@@ -22,28 +23,23 @@ def stress_was_imposed(experiment: Experiment) -> bool:
     if not stress.any():
         return True
     if not stress.min() < 0 < stress.max():
-        return _is_creep(time, strain, stress)
+        return _is_creep(experiment)
     if experiment.oscillation and _distortion(time, strain, experiment.oscillation) < _VISIBLE:
         return False
     wave = fit_oscillation(time, stress, experiment.period)
     own = _distortion(time, stress, wave)
     if own > _PURE or wave.period > 1.1 * time[-1]:
-        return _is_creep(time, strain, stress)
+        return _is_creep(experiment)
     response = _distortion(time, strain, fit_oscillation(time, strain, wave.period))
     return response > max(_CLEARLY * own, _VISIBLE)
 
 
-def _is_creep(time: np.ndarray, strain: np.ndarray, stress: np.ndarray) -> bool:
-    loaded = _variation(stress[stress != 0])  # a recovery at zero stress may follow
+def _is_creep(experiment: Experiment) -> bool:
+    """Whether the stress is held clearly better than the strain or its rate."""
+    time, strain, loaded = experiment.elapsed, experiment.strain, load_variation(experiment)
     ramp = np.polynomial.Polynomial.fit(time, strain, 1)(time)
     bend = np.std(strain - ramp) / np.ptp(strain)
-    return loaded < _HELD and min(bend, _variation(strain)) > max(_CLEARLY * loaded, _HELD)
-
-
-def _variation(signal: np.ndarray) -> float:
-    """Relative to the median, and leaving out the samples taken while the signal rose."""
-    level = np.median(signal)
-    return float(np.quantile(np.abs(signal - level), 0.7) / abs(level)) if level else np.inf
+    return loaded < _HELD and min(bend, variation(strain)) > max(_CLEARLY * loaded, _HELD)
 
 
 def _distortion(time: np.ndarray, signal: np.ndarray, wave: Oscillation) -> float:

@@ -103,7 +103,7 @@ class _Block:
     def table(self, context: Context, mark: str | None) -> Table:
         lines = np.array(self.lines, dtype=int)
         contents = {
-            h: labels(self.cells(h))
+            h: labels(self.cells(h), h.meaning.quantity)
             if h.meaning.quantity in LABELS
             else parse(self.cells(h), lines, mark)
             for h in (self.headings if self.rows else ())

@@ -30,7 +30,7 @@ def table_of(source: Any, hints: Hints) -> Table:
     for heading in recognise(header, [], hints):
         column = named[heading.position][1]
         if heading.meaning.quantity in LABELS:
-            contents[heading] = labels(_as_text(column))
+            contents[heading] = labels(_as_text(column), heading.meaning.quantity)
         elif column.dtype.kind in "fiu":
             contents[heading] = Numbers(np.where(np.isinf(column), np.nan, column), {}, False)
         else:

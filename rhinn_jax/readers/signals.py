@@ -1,18 +1,19 @@
 """From one step of a table to an experiment in SI units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import MIN_POINTS, Control, Experiment, Start
+from ..data import MIN_POINTS, Control, Experiment
 from ..data.cycles import fit_oscillation
+from ..data.pieces import integral
 from ..errors import InputError
 from .control import stress_was_imposed
 from .hints import USUAL_UNITS, Hints
+from .history import stated_history
 from .steps import Step, time_series
 from .table import Column, NoTimeSeries, Table
 from .timing import (
@@ -38,26 +39,35 @@ Note = Callable[[str], None]
 
 class _Samples(NamedTuple):
     time: np.ndarray
-    signals: dict[str, np.ndarray]  # strain, stress or both
+    signals: dict[str, Any]  # the strain or the rate, the stress, or both
     period: float | None  # if they are whole cycles
 
 
 def experiment_of(
-    step: Step, name: str, constant: Constant, hints: Hints, note: Note
+    step: Step,
+    name: str,
+    constant: Constant,
+    hints: Hints,
+    note: Note,
+    earlier: Mapping[str, Experiment],
 ) -> Experiment:
-    """Build the experiment. `constant` gives the geometry's, and `note` hears of every repair."""
+    """Build the experiment.
+
+    Args:
+        constant: Gives those of the geometry.
+        note: Hears of every repair.
+        earlier: The experiments above it in the file, by name.
+    """
     control = hints.control or _stated_control(step.table)
     table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
     columns = _signal_columns(table, control, hints)
     stated = stated_period(step.table.only(waveform=False), hints)
     time, signals, period = _samples(Step(table, step.cycle_rows), columns, stated, constant, note)
-    start, period = ("cycle", period) if period else _stated_start(table)
-    strain, stress = signals.get("strain"), signals.get("stress")
-    build = partial(Experiment, time, strain, stress, name=name, start=start, period=period)
-    experiment = build(control=control or "strain")
+    history = {"start": "cycle", "period": period} if period else stated_history(table, earlier)
+    experiment = Experiment(time, **signals, name=name, control=control or "strain", **history)
     if not (control or table.tidy) and len(signals) == 2 and stress_was_imposed(experiment):
-        experiment = build(control="stress")
-    if start == "cycle" and experiment.oscillation is None:
+        experiment = experiment.replace(control="stress")
+    if history.get("start") == "cycle" and experiment.oscillation is None:
         raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
     return experiment
 
@@ -84,8 +94,7 @@ def _samples(
     signals = {name: signal[rows] for name, signal in zip(columns, raw, strict=True)}
     _require_plausible(time, list(signals.values()))
     if "strain" in columns and columns["strain"].quantity in ("rate", "speed"):
-        strain = _integral(time, signals["strain"])
-        signals["strain"] = strain - strain.mean() * is_cycle
+        signals["rate"] = signals.pop("strain")
     elif "strain" in columns:
         signals["strain"] = _refined(time, signals["strain"], table.values("rate")[rows])
     if is_cycle and clock:
@@ -165,17 +174,13 @@ def _require_plausible(time: np.ndarray, signals: list[np.ndarray]) -> None:
         raise InputError("some of its times are too close to tell apart. Check the time column.")
 
 
-def _integral(time: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.cumsum(np.diff(time) * (rate[1:] + rate[:-1]) / 2)]
-
-
 def _refined(time: np.ndarray, strain: np.ndarray, rate: np.ndarray) -> np.ndarray:
     """The integral of the rate, in place of a strain that rounding has made a staircase."""
     steps = np.abs(np.diff(strain))
     late = steps[(steps > 0) & (np.abs(strain[1:]) > np.abs(strain).max() / 2)]
     if np.mean(steps == 0) < 0.1 or late.size < 2:
         return strain
-    gap = strain - _integral(time, rate)
+    gap = strain - integral(time, rate)
     return strain - gap + np.mean(gap) if np.ptp(gap) <= 1.5 * late.min() else strain
 
 
@@ -188,12 +193,3 @@ def _stated_control(table: Table) -> Control | None:
             " stress throughout an experiment."
         )
     return next(iter(controls), None)
-
-
-def _stated_start(table: Table) -> tuple[Start | None, float | None]:
-    """The two columns that a tidy table has for waveforms too noisy to speak for themselves."""
-    if not table.tidy:
-        return None, None
-    words = (column.values[0].lower() for column in table.all("start"))
-    period = float(table.values("period")[0])
-    return next((w for w in words if w in get_args(Start)), None), period if period > 0 else None

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Experiment, require_trainable
+from ..data import Experiment, require_trainable, why_untrainable
 from ..errors import InputError
 from .geometry import Geometry
 from .hints import Hints
+from .history import continuing
 from .layout import tables_in
 from .memory import has_named_columns, table_of
 from .sheets import sheets_of
@@ -166,6 +167,8 @@ def _experiments_in(
     several_parents = len({table.context.parent for table in tables}) > 1
     found, notes = [], []
     skipped: list[tuple[str, InputError]] = []
+    earlier: dict[str, Experiment] = {}
+    above: Table | None = None  # that of the last experiment
     for table in tables:
         parent = table.context.parent
         for step in steps_of(table):
@@ -177,7 +180,7 @@ def _experiments_in(
             said: list[str] = []
             constant = partial(geometry.constant, table=table)
             try:
-                experiment = experiment_of(step, name, constant, hints, said.append)
+                experiment = experiment_of(step, name, constant, hints, said.append, earlier)
             except InputError as fault:
                 # An export mixes all kinds of step, but a user's table is meant to be read whole.
                 whole_sheet = isinstance(fault, NoTimeSeries) and not table.all("experiment")
@@ -185,6 +188,9 @@ def _experiments_in(
                     raise InputError(f"in {name!r}, " * (name != stem) + str(fault)) from None
                 skipped.append((name, fault))
                 continue
+            if above:
+                experiment = continuing(found[-1].experiment, above, experiment, step.table)
+            earlier[name], above = experiment, step.table
             found.append(_Found(experiment, (parent * several_parents, stem)))
             notes += [*table.notes, *(f"in {name!r}, {note}" for note in said)]
     if not found:
@@ -196,7 +202,7 @@ def _experiments_in(
 
 
 def _require_some_response(experiments: list[Experiment]) -> None:
-    if all(np.ptp(e.strain) == 0 or not e.stress.any() for e in experiments):
+    if all(map(why_untrainable, experiments)):
         require_trainable(experiments)
 
 

@@ -29,11 +29,21 @@ class Step(NamedTuple):
 def steps_of(table: Table) -> Iterator[Step]:
     """The parts of a table that may each be an experiment."""
     for block in _side_by_side(_with_waveforms_marked(table)):
-        for part in _labelled(block):
-            if any(c.waveform and c.filled.any() for c in part.numeric):
-                yield from _waveforms(part)
-            else:
-                yield from map(Step, _between_resets(part.only(waveform=False)))
+        steps = [step for part in _labelled(block) for step in _steps_in(part)]
+        # Rows that an instrument numbers by action or segment are one run, but "samples" are not.
+        one_run = block.context.exported and not block.all("experiment", "group")
+        for number, step in enumerate(steps):
+            if len(steps) > 1:
+                place = (f"{block.context.name} {block.lines[0]}", number) if one_run else None
+                context = replace(step.table.context, place=place)
+                step = step._replace(table=replace(step.table, context=context))
+            yield step
+
+
+def _steps_in(table: Table) -> Iterator[Step]:
+    if any(c.waveform and c.filled.any() for c in table.numeric):
+        return _waveforms(table)
+    return map(Step, _between_resets(table.only(waveform=False)))
 
 
 def _with_waveforms_marked(table: Table) -> Table:

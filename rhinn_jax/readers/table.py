@@ -62,6 +62,7 @@ class Context:
     name: str = ""
     parent: str = ""  # the test or sheet, which tells equal names apart
     exported: bool = False  # written by a rheometer's program, and so a mix of kinds of step
+    place: tuple[str, int] | None = None  # the test of which it is a step, and its number there
     sweep: bool = False  # declared to be a series of steady states
     blank_is_fraction: bool = False  # the program writes no unit for a pure number
     per_cent_format: bool = False  # the workbook shows some cells at 100 times their value

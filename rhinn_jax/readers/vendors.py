@@ -14,7 +14,7 @@ from .vocabulary import key, meaning
 _TEST = ("test", "versuch", "essai")
 _RESULT = ("result", "ergebnis", "resultat", "name", "nom")
 _INTERVAL = re.compile(r"(interval|abschnitt|intervalle)((and|und|et)\w+)?")
-_TRIOS_STEP = re.compile(r".* - \d+( \(\d+\))?")
+_TRIOS_STEP = re.compile(r".* - (\d{1,9})( \(\d+\))?")
 _NUMBER = r"(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)"
 _MEASURE = re.compile(rf"{_NUMBER}\s*(.*)")
 _STATEMENT = re.compile(rf"\b(omega|ω|frequency|f)\s*[=:]\s*{_NUMBER} ?(Hz|rad/s)?", re.IGNORECASE)
@@ -48,9 +48,10 @@ class Preamble:
             self._update(parent=value)
         elif label in _RESULT:
             self._result = value
-        elif _INTERVAL.fullmatch(label) and value.isdecimal():
+        elif _INTERVAL.fullmatch(label) and value.isdecimal() and len(value) < 10:
             suffix = "" if value == "1" else f" interval {value}"
-            self._update(name=(self._result + suffix).strip(), exported=True)
+            place = f"{self._context.parent}/{self._result}", int(value)
+            self._update(name=(self._result + suffix).strip(), exported=True, place=place)
 
     def _trios(self, previous: str, first: str, rest: list[str]) -> None:
         """A step's title follows "[step]", or heads its sheet. The geometry comes first."""
@@ -59,6 +60,8 @@ class Preamble:
             declared = previous.lower() == "[step]" or first[:20] == self._context.parent[:20]
             sweep = title.lower().startswith("flow sweep")
             self._update(name=title, exported=declared, sweep=sweep, blank_is_fraction=declared)
+            numbered = _TRIOS_STEP.fullmatch(title)  # a file is one procedure, on one sample
+            self._update(place=("", int(numbered[1])) if numbered and declared else None)
         known = meaning(first)
         measure = _MEASURE.fullmatch(" ".join(rest))
         if known and known.quantity.endswith("_constant") and measure:

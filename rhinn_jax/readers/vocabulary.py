@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .units import UNITS, to_si
 
-LABELS = ("experiment", "group", "action", "segment", "control", "start")  # columns of text
+LABELS = ("experiment", "group", "action", "segment", "control", "start", "previous")  # text
 
 # Before "|" stand the quantity's own names. After it stand symbols and words with other meanings:
 # those count only with a fitting unit or none, and give way to a name.
@@ -21,6 +21,8 @@ _NAMES = {
     "point": "point no, meas pts, messpkt, punkt nr, pts mes, n° point",
     "control": "control, controlled",
     "start": "start",
+    "previous": "previous",
+    "before": "| before",
     "period": "| period",
     "time": "time, elapsed time, test time, total time, period time, time sequence,"
     " time experiment, time sample, zeit, versuchszeit, messzeit, periodenzeit,"

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..ado import Losses
+from ..data import by_frequency
 from ..discovery import Discovery
 from ..rheometer import harmonics
 from ..selection import Selection, Waveform
-from .canvas import MEASURED, STRAIN, STRESS, TIME, colour, finish, label, legend, line, panels
-from .protocol_figures import AMPLITUDE, MODULI, draw_flow_curve, draw_moduli, mark_moduli
+from .canvas import MEASURED, colour, finish, label, legend, line, panels
+from .protocol_figures import AMPLITUDE, AXES, MODULI, draw_flow_curve, draw_moduli, mark_moduli
 
 MOST_WAVEFORMS = 12
-_SAME_FREQUENCY = 0.05
+_CROWDED = 10  # time is logarithmic if half of the samples lie in so small a part of the record
 _PROGRESS = "Share of the record"
 _ERROR = "Error (%)"
 
@@ -64,11 +65,12 @@ def report_panels(found: Discovery, most: int = MOST_WAVEFORMS) -> Iterator[Pane
     simpler = selection.without_states
     single = {w.experiment: w for w in simpler.waveforms} if simpler else {}
     for index, x in enumerate(drawn):
-        caption = f"{'Held out' if x.held_out else 'Fitted'}, error {x.waveform.error:.2%}."
+        outcome = x.waveform.response.failure() or f"Error {x.waveform.error:.2%}."
+        caption = f"{'Held out' if x.held_out else 'Fitted'}. {outcome}"
         draw = partial(_loop, x, single.get(x.waveform.experiment), index == 0)
         yield Panel(f"loop-{x.number:02}", "loops", caption, draw)
     caption = (
-        "Each row is an experiment, labelled with its largest residual over its peak stress."
+        "Each row is an experiment, labelled with its largest residual over its peak signal."
         " A pattern, not scatter, is what the law misses."
     )
     yield Panel("residuals", "residuals", caption, partial(_residuals, drawn))
@@ -110,16 +112,33 @@ def overview_figure(found: Discovery, waveforms: int = 6) -> Figure:
 
 def _loop(x: Numbered, single: Waveform | None, with_key: bool, axes: Axes) -> None:
     experiment = x.waveform.experiment
-    along, heading = (experiment.strain, STRAIN) if experiment.period else (experiment.time, TIME)
+    across, up = ("strain", "stress") if experiment.period else ("time", experiment.observable)
+    if experiment.observable == "rate" and experiment.period:
+        across = "rate"
+    measured = {"time": experiment.time, "strain": experiment.strain, **experiment.samples}
     is_open = experiment.start == "cycle" and experiment.elapsed[-1] < (experiment.period or 0)
-    loop = np.arange(along.size + is_open) % along.size  # back to the first sample
+    loop = np.arange(experiment.time.size + is_open) % experiment.time.size  # back to the first
+
+    def draw(waveform: Waveform, *style: str, **options: Any) -> None:
+        signals = measured | {experiment.observable: waveform.predicted}
+        line(axes, signals[across][loop], signals[up][loop], *style, **options)
+
     dots = {"markersize": 4.5, "markeredgewidth": 0, "color": MEASURED}
-    line(axes, along, experiment.stress, "o", label="data", **dots)
+    line(axes, measured[across], measured[up], "o", label="data", **dots)
     if single:
-        style = {"color": colour(1), "linewidth": 1, "label": "single equation"}
-        line(axes, along[loop], single.stress[loop], "--", **style)
-    line(axes, along[loop], x.waveform.stress[loop], color=colour(0), linewidth=1.1, label="law")
-    finish(axes, heading, STRESS, f"{x.number}. {label(experiment.name)}")
+        draw(single, "--", color=colour(1), linewidth=1, label="single equation")
+    draw(x.waveform, color=colour(0), linewidth=1.1, label="law")
+    crowded = (
+        across == "time"
+        and 0 <= experiment.time[0] <= np.median(experiment.time) < experiment.time[-1] / _CROWDED
+    )
+    finish(
+        axes,
+        AXES[across],
+        AXES[up],
+        f"{x.number}. {label(experiment.name)}",
+        log="x" * bool(crowded),
+    )
     if with_key:
         legend(axes)
 
@@ -132,13 +151,13 @@ def _residuals(drawn: Sequence[Numbered], axes: Axes) -> None:
     rows, scales = -np.arange(len(drawn)), []
     axes.hlines(rows, 0, 1, color=MEASURED, linewidth=0.5)
     for row, x in zip(rows, drawn, strict=True):
-        measured = x.waveform.experiment.stress
-        residual = 100 * (measured - x.waveform.stress) / np.abs(measured).max()
+        measured = x.waveform.measured
+        residual = 100 * (np.nan_to_num(measured - x.waveform.predicted)) / np.abs(measured).max()
         largest = np.abs(residual).max() or 1.0
         style = {"color": colour(x.held_out), "linewidth": 0.7}
         line(axes, _progress(x.waveform), row + 0.45 * residual / largest, **style)
         scales.append(f"{x.number}: {max(float(f'{largest:.2g}'), 0.01):g}%")
-    finish(axes, _PROGRESS, "", "Measured less predicted stress")
+    finish(axes, _PROGRESS, "", "Measured less predicted")
     axes.set_yticks(rows, scales)
 
 
@@ -164,13 +183,13 @@ def _gain(selection: Selection, simpler: Selection, axes: Axes) -> None:
 
 def _moduli(found: Discovery, axes: Axes) -> None:
     curves = found.selection.curves
-    experiments = (x.waveform.experiment for x in numbered(found))
-    measured = [harmonics(x, highest=1) for x in experiments if x.start == "cycle"]
+    sweeps = by_frequency([x.waveform.experiment for x in numbered(found)])
     for index, (omega, moduli) in enumerate(curves.moduli.items()):
         name, style = f"{omega:.3g} rad/s", {"color": colour(index)}
         draw_moduli(axes, curves.amplitudes, np.real(moduli), np.imag(moduli), name, **style)
-        here = [x for x in measured if abs(x.omega / omega - 1) < _SAME_FREQUENCY]
-        mark_moduli(axes, here, label="_", **style)
+        mark_moduli(
+            axes, [harmonics(x, highest=1) for x in sweeps.get(omega, [])], label="_", **style
+        )
     finish(axes, AMPLITUDE, MODULI, log="xy")
     legend(axes)
 

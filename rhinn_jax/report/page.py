@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network, with its figures saved beside it."""
 
 import base64
+import math
 import re
 from collections import defaultdict
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import jinja2
 
 from ..discovery import Discovery
+from ..discovery.result import fitted_values
 from ..files import PathLike, write_atomically
 from . import typesetting
 from .canvas import render
@@ -51,6 +53,10 @@ def write_report(found: Discovery, folder: PathLike) -> Path:
     return path
 
 
+def _percent(share: float) -> str:
+    return "failed" if math.isnan(share) else f"{share:.2%}" if share < 0.09995 else f"{share:.1%}"
+
+
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("rhinn_jax.report", "templates"),
@@ -62,7 +68,8 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "equations": typesetting.equations,
         "number": typesetting.number,
-        "percent": lambda share: f"{share:.2%}" if share < 0.09995 else f"{share:.1%}",
+        "percent": _percent,
+        "fitted_values": fitted_values,
         "term": typesetting.term,
         "unit": typesetting.unit,
     }

@@ -14,7 +14,7 @@ from .canvas import RATE, STRAIN, STRESS, TIME, colour, finish, label, legend, l
 MODULI = "G′, G″ (Pa)"
 AMPLITUDE, FREQUENCY = "Strain amplitude", "Angular frequency (rad/s)"
 _LONGEST_KEY = 8
-_AXES = {"time": TIME, "strain": STRAIN, "rate": RATE, "stress": STRESS}
+AXES = {"time": TIME, "strain": STRAIN, "rate": RATE, "stress": STRESS}
 
 
 def response_figure(responses: Mapping[str, Response], control: Control = "strain") -> Figure:
@@ -28,7 +28,7 @@ def response_figure(responses: Mapping[str, Response], control: Control = "strai
         curves += [(response.time, state) for state in response.states.values()]
         for panel, (x, y) in zip(axes, curves, strict=True):
             line(panel, x, y, color=colour(index))
-    labels = [(_AXES[x], _AXES[y]) for x, y in pairs] + [(TIME, label(name)) for name in states]
+    labels = [(AXES[x], AXES[y]) for x, y in pairs] + [(TIME, label(name)) for name in states]
     for panel, (x, y) in zip(axes, labels, strict=True):
         finish(panel, x, y)
     if 1 < len(responses) <= _LONGEST_KEY:

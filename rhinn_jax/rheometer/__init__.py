@@ -1,25 +1,31 @@
-"""A virtual rheometer: any standard test on any law."""
+"""A virtual rheometer: any standard test, or any measured one, on any law."""
 
 from . import protocols
 from .experiments import predict, predict_all, simulated_experiment
 from .fourier import Harmonics, harmonics
-from .protocols import Protocol
+from .grid import Grid
+from .measurement import Measurement, measurements
+from .protocol import Protocol
 from .response import Response, Status
-from .simulation import simulate
+from .solving import simulate, solve
 from .sweeps import flow_curve, moduli, steady_cycles
 
 __all__ = [
+    "Grid",
     "Harmonics",
+    "Measurement",
     "Protocol",
     "Response",
     "Status",
     "flow_curve",
     "harmonics",
+    "measurements",
     "moduli",
     "predict",
     "predict_all",
     "protocols",
     "simulate",
     "simulated_experiment",
+    "solve",
     "steady_cycles",
 ]

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Complex, Float
 
 from ..data import Experiment
+from ..data.arrays import namespace
 from ..errors import InputError
-from .arrays import namespace
 from .response import Response
 
 HIGHEST_ORDER = 9

@@ -18,13 +18,15 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PyTree, Scalar
 
 from ..data import kinematics
+from .protocol import Function
 from .response import Sample, Status
-from .solver import PeakController, Rodas5P, Vector, times
+from .solver import PeakController, Rodas5P, Vector, invert, times
 from .systems import Imposed, System
 
 MAX_STEPS = 20_000  # between two samples
 _STEP_STRICTNESS = 1e-4  # a fast step and the step back leave a small difference of large stresses
 _TIGHTEST = 25  # a tolerance, in rounding errors
+_OVERLOOKED = 1e-5, 1e-2  # the shares of a function, and of its slope, that a step may miss
 _VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
 
 
@@ -35,6 +37,8 @@ class Leg(NamedTuple):
     start: Scalar
     duration: Scalar
     step: Scalar  # made at an even pace over the leg, so that it ends on the signal
+    shift: Scalar | float = 0.0  # added to the signal
+    size: Scalar | float = 0.0  # of a user's function, over its whole stage
 
 
 class Progress(NamedTuple):
@@ -54,6 +58,7 @@ class Progress(NamedTuple):
 def imposed(system: System, leg: Leg, fraction: Scalar | float) -> Imposed:
     """The controlled signal at that fraction of the leg."""
     values = list(kinematics(leg.signal, leg.start + fraction * leg.duration))
+    values[0] += leg.shift
     values[system.stepped] -= (1 - fraction) * leg.step
     values[system.stepped + 1] += leg.step / jnp.where(leg.duration > 0, leg.duration, 1)
     return Imposed(*values)
@@ -75,10 +80,46 @@ def _field(fraction: Scalar, unknowns: Vector, args: tuple[System, Leg, Scalar])
     return jnp.where(leg.duration > 0, jnp.where(regular, change, jnp.nan), 0)
 
 
+def _overlooked(start: Scalar, end: Scalar, args: tuple[System, Leg, Scalar]) -> Scalar:
+    """How far a signal's change over a step is from what its derivatives at both ends imply.
+
+    A law that feels only the rate would otherwise step over a narrow feature without noticing.
+    """
+    system, leg, _ = args
+    a, b = (imposed(system, leg._replace(step=0.0), fraction) for fraction in (start, end))
+    time = (end - start) * leg.duration
+    mean_slope = (a.slope + b.slope) / 2 - time * (b.curvature - a.curvature) / 12
+    tiny = jnp.finfo(time.dtype).tiny
+    value = jnp.abs(b.value - a.value - time * mean_slope) / (_OVERLOOKED[0] * leg.size + tiny)
+    if not (system.stepped and system.law.uses("accel")):
+        return value
+    slopes = jnp.abs(a.slope) + jnp.abs(b.slope) + leg.size / (leg.start + leg.duration + tiny)
+    slope = jnp.abs(b.slope - a.slope - time * (a.curvature + b.curvature) / 2)
+    return jnp.maximum(value, slope / (_OVERLOOKED[1] * slopes + tiny))
+
+
+def typical_response(system: System, unknowns: Vector, size: Scalar, duration: Scalar) -> Vector:
+    """Roughly how far the unknowns move under such a signal, by one backward Euler step.
+
+    A function's tails can be too faint to have correct digits. Against this, they need none.
+    """
+    signal = Imposed(size, size / duration, size / duration**2)
+
+    def gap(change: Vector) -> Vector:
+        return change - duration * system.derivative(unknowns + change, signal)
+
+    def improve(_: int, change: Vector) -> Vector:
+        return change - times(invert(jax.jacfwd(gap)(change)), gap(change))
+
+    change = jax.lax.fori_loop(0, 4, improve, jnp.zeros_like(unknowns))
+    return jnp.nan_to_num(jnp.abs(change), posinf=0)
+
+
 @jax.jit
 def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tuple[Vector, Any]:
     system, leg, unknowns = inputs
     pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
+    args = system, leg, system.regular_side(pivot)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
         Rodas5P(),
@@ -86,7 +127,7 @@ def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tu
         t1=1.0,
         dt0=1.0,
         y0=unknowns,
-        args=(system, leg, system.regular_side(pivot)),
+        args=args,
         saveat=diffrax.SaveAt(t1=True, controller_state=True),
         stepsize_controller=controller,
         adjoint=diffrax.ForwardMode(),
@@ -97,15 +138,15 @@ def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tu
     fraction, unknowns = solution.ts[0], solution.ys[0]
     last_pivot = system.pivot(unknowns, imposed(system, leg, fraction))
     regular = last_pivot * system.regular_side(pivot) > _VANISHED * jnp.abs(pivot)
-    status = jnp.select(
-        [
-            solution.result == diffrax.RESULTS.successful,
-            ~regular,
-            solution.result == diffrax.RESULTS.max_steps_reached,
-        ],
-        [Status.OK.value, Status.SINGULAR.value, Status.TOO_MANY_STEPS.value],
-        Status.DIVERGED.value,
-    )
+    just_ahead = fraction + 100 * jnp.finfo(fraction.dtype).eps * (1 + leg.start / leg.duration)
+    overlooked = controller.overlooked
+    causes = {
+        Status.OK: solution.result == diffrax.RESULTS.successful,
+        Status.DISCONTINUOUS: overlooked(fraction, just_ahead, args) > 1 if overlooked else False,
+        Status.SINGULAR: ~regular,
+        Status.TOO_MANY_STEPS: solution.result == diffrax.RESULTS.max_steps_reached,
+    }
+    status = jnp.select([*causes.values()], [x.value for x in causes], Status.DIVERGED.value)
     return unknowns, (solution.controller_state, status.astype(jnp.int32), fraction)
 
 
@@ -145,7 +186,10 @@ def advance(system: System, leg: Leg, progress: Progress, tolerance: Scalar) -> 
     running = progress.status == Status.OK.value
     leg = leg._replace(duration=jnp.where(running, leg.duration, 0))
     in_a_step = jnp.maximum(_STEP_STRICTNESS * tolerance, _TIGHTEST * jnp.finfo(tolerance).eps)
-    controller = PeakController(jnp.where(leg.step == 0, tolerance, in_a_step), progress.peak)
+    watch = _overlooked if isinstance(leg.signal, Function) else None
+    controller = PeakController(
+        jnp.where(leg.step == 0, tolerance, in_a_step), progress.peak, watch
+    )
     inputs = system, leg, progress.unknowns
     unknowns, rest = _differentiable_solve(inputs, jax.lax.stop_gradient(controller))
     return jax.tree.map(partial(jnp.where, running), Progress(unknowns, *rest), progress)

@@ -5,58 +5,20 @@ and durations. `points` is the number of samples, and does not affect their accu
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import Any
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
-from jaxtyping import Float, PyTree, Scalar
-from scipy.interpolate import BPoly, PPoly
+from jaxtyping import Scalar
 
-from ..data import Control, Experiment, History, describe
+from ..data import Control
 from ..errors import InputError
-from .arrays import namespace
+from .histories import function_stages, sampled_stages
+from .protocol import REST, Protocol, Sine, Stage, hold, steady_flow
 from .response import Sample
 
 POINTS = 256
-_UNDER_WAY = 0.05  # of a step strain; a smaller first sample is taken for the start
-_LONGEST_RISE = 10  # sampling intervals; a later first time is the clock of a longer programme
-
-
-class Protocol(eqx.Module):
-    """Strain or stress against time, in stages that each have a smooth signal and their own clock.
-
-    The rate, or under stress control the stress, steps to its new value as each stage begins. The
-    first sample is taken just after that step, and a sample between two stages just before it.
-    """
-
-    signal: PyTree  # a callable of time whose leaves have a row for each stage
-    time: Float[Any, "stage sample"]  # since the stage began
-    before: Sample  # just before the first stage; hidden states start as at rest
-    period: Float[Any, ""] | None  # set for a steady cycle, which reverses every half period
-    control: Control = eqx.field(static=True)
-    needs_steps: bool = eqx.field(static=True)  # whether a law that cannot step is refused
-
-
-_REST = Sample(*np.zeros(4))
-
-
-def _protocol(
-    stages: Sequence[tuple[PyTree, Any]],
-    control: Control,
-    *,
-    before: Sample = _REST,
-    period: Any = None,
-    needs_steps: bool = False,
-) -> Protocol:
-    if control not in get_args(Control):
-        raise InputError(f"control is {control!r}. Use 'strain' or 'stress'.")
-    xp = namespace(stages, before, period)
-    signal, time = jax.tree.map(lambda *rows: xp.asarray(rows, dtype=float), *stages)
-    before, period = jax.tree.map(lambda x: xp.asarray(x, dtype=float), (before, period))
-    return Protocol(signal, time, before, period, control, needs_steps)
 
 
 def _require(*, positive: dict[str, Any], finite: dict[str, Any] | None = None) -> None:
@@ -68,12 +30,11 @@ def _require(*, positive: dict[str, Any], finite: dict[str, Any] | None = None) 
             raise InputError(f"{name} is {x}. Give {kind} number.")
 
 
-def _sine(amplitude: Scalar, omega: Scalar, time: Scalar) -> Scalar:
-    return amplitude * jnp.sin(omega * time)
-
-
-def _line(start: Scalar, slope: Scalar, time: Scalar) -> Scalar:
-    return start + slope * time
+def _floats(protocol: Protocol) -> Protocol:
+    """With arrays of floats for leaves, so that protocols stack and can be differentiated."""
+    return jax.tree.map(
+        lambda x: 1.0 * x if isinstance(x, Tracer) else np.asarray(x, float), protocol
+    )
 
 
 def _holds(
@@ -81,17 +42,19 @@ def _holds(
     levels: Sequence[Any],
     durations: Sequence[Any],
     points: int,
-    before: Sample = _REST,
+    *,
+    before: Sample = REST,
+    history: tuple[Stage, ...] = (),
 ) -> Protocol:
     """Hold one rate after another or, under stress control, one stress after another."""
     if points < 2:
         raise InputError(f"points is {points}. Ask for at least 2.")
-    stages, strain = [], 0.0
-    for level, duration in zip(levels, durations, strict=True):
-        line = (strain, level) if control == "strain" else (level, 0.0)
-        stages.append((jax.tree_util.Partial(_line, *line), duration * np.linspace(0, 1, points)))
-        strain = strain + level * duration
-    return _protocol(stages, control, before=before, needs_steps=True)
+    shares = np.linspace(0, 1, points)  # a sample between two stages belongs to the first
+    stages = (
+        hold(level, duration * shares[index > 0 :], control)
+        for index, (level, duration) in enumerate(zip(levels, durations, strict=True))
+    )
+    return _floats(Protocol(tuple(stages), history, before, needs_steps=True))
 
 
 def oscillation(
@@ -110,16 +73,19 @@ def oscillation(
     _require(positive={"cycles": 1 if cycles is None else cycles})
     period = 2 * np.pi / omega
     time = period * (np.arange(points * (cycles or 1)) / points)
-    stage = jax.tree_util.Partial(_sine, amplitude, omega), time
+    stages = (Stage(Sine(amplitude, omega), time, time[-1], control),)
     if cycles is None:
-        return _protocol([stage], control, period=period)
-    return _protocol([stage], control, needs_steps=True)
+        return _floats(Protocol(stages, period=period))
+    return _floats(Protocol(stages, needs_steps=True))
 
 
-def startup(rate: Any, duration: Any, *, points: int = POINTS) -> Protocol:
-    """A step from rest to a constant rate."""
+def startup(rate: Any, duration: Any, *, before: Any = None, points: int = POINTS) -> Protocol:
+    """A step to a constant rate: from rest, or from steady flow at the rate `before`."""
     _require(positive={"duration": duration}, finite={"rate": rate})
-    return _holds("strain", [rate], [duration], points)
+    if before is None:
+        return _holds("strain", [rate], [duration], points)
+    _require(positive={}, finite={"before": before})
+    return _holds("strain", [rate], [duration], points, history=(steady_flow(before),))
 
 
 def step_strain(strain: Any, rise_time: Any, hold: Any, *, points: int = POINTS) -> Protocol:
@@ -152,7 +118,8 @@ def creep(
     if initial_rate is None:
         return _holds("stress", [stress], [duration], points)
     _require(positive={}, finite={"initial_rate": initial_rate})
-    return _holds("stress", [stress], [duration], points, Sample(0.0, 0.0, initial_rate, stress))
+    before = Sample(0.0, 0.0, initial_rate, stress)
+    return _holds("stress", [stress], [duration], points, before=before)
 
 
 def recovery(stress: Any, duration: Any, hold: Any, *, points: int = POINTS) -> Protocol:
@@ -162,73 +129,23 @@ def recovery(stress: Any, duration: Any, hold: Any, *, points: int = POINTS) -> 
 
 
 def history(
-    signal: Callable[[Scalar], Scalar], time: Any, *, control: Control = "strain"
+    signal: Callable[[Scalar], Scalar] | Any, time: Any, *, control: Control = "strain"
 ) -> Protocol:
-    """Any smooth function of time, imposed from rest at time zero and sampled at `time`.
+    """Any strain or stress, imposed from rest at time zero and sampled at `time`.
 
-    To map or differentiate over its parameters, make them leaves: pass an Equinox module or a
-    `jax.tree_util.Partial`, not a closure.
+    Args:
+        signal: A function of time, or its values at `time`. It may jump. To map or differentiate
+            over a function's parameters, make them leaves: pass an Equinox module or a
+            `jax.tree_util.Partial`, not a closure. Jumps can only be located outside such a
+            transformation; inside one they give the status `DISCONTINUOUS`.
     """
     if not isinstance(time, Tracer):
         time = np.asarray(time, dtype=float)
         ordered = time.ndim == 1 and time.size and (np.diff(time, prepend=0) >= 0).all()
         if not (ordered and np.isfinite(time[-1]) and time[-1] > 0):
             raise InputError("time must be one row of finite times that rise from zero or later.")
+    if not callable(signal):
+        return Protocol(sampled_stages(signal, time, control))
     if jax.tree_util.all_leaves([signal]):
         signal = jax.tree_util.Partial(signal)
-    return _protocol([(signal, time)], control)
-
-
-def measured(
-    experiment: Experiment, *, steady: bool | None = None, size: int | None = None
-) -> Protocol:
-    """The smoothed signal that an experiment imposed, sampled at its elapsed times.
-
-    From rest, a step strain whose record begins after the step gains the rise that it lacks.
-
-    Args:
-        steady: True for the steady cycle about the signal's mean, False to start from rest. By
-            default it starts as the experiment did, in mid-flow from the first measured values.
-        size: Pad the samples and the signal to this length, at least the experiment's, so that
-            protocols stack and share a compilation. The last sample is repeated.
-    """
-    curve = experiment.smooth_strain if experiment.control == "strain" else experiment.smooth_stress
-    both_signals = experiment.has("strain") and experiment.has("stress")
-    before, period, rise_time = _REST, None, 0.0
-    if steady or (steady is None and experiment.start == "cycle"):
-        if experiment.oscillation is None:
-            raise InputError(
-                f"Experiment {experiment.name!r} holds no whole cycle of an oscillation, so it has"
-                " no steady cycle. Predict it from rest."
-            )
-        curve, period = experiment.oscillation._replace(mean=0.0).curve(), experiment.period
-    elif steady is None and experiment.start == "flow" and both_signals:
-        strain, stress = experiment.smooth_strain, experiment.smooth_stress
-        before = Sample(0.0, strain(0.0), strain(0.0, 1), stress(0.0))
-    elif _begins_after_its_step(experiment):
-        rise_time = _rise_time(experiment)
-        curve = _with_rise(curve, rise_time)
-    time = rise_time + np.pad(
-        experiment.elapsed, (0, max((size or 0) - experiment.time.size, 0)), "edge"
-    )
-    signal = History.of(curve, size and max(size, curve.x.size - 1))
-    return _protocol([(signal, time)], experiment.control, before=before, period=period)
-
-
-def _begins_after_its_step(experiment: Experiment) -> bool:
-    size = np.abs(experiment.imposed)
-    return size[0] > _UNDER_WAY * size.max() and describe(experiment).protocol == "step strain"
-
-
-def _rise_time(experiment: Experiment) -> float:
-    """The time of the first sample, if the clock started with the step, or else one interval."""
-    first, interval = experiment.time[0], experiment.elapsed[1]
-    return first if 0 < first <= _LONGEST_RISE * interval else interval
-
-
-def _with_rise(curve: PPoly, rise_time: float) -> PPoly:
-    """The curve, delayed and reached smoothly from rest."""
-    ends = [[0.0] * 3, [curve(0.0, order) for order in range(3)]]
-    rise = PPoly.from_bernstein_basis(BPoly.from_derivatives([0.0, rise_time], ends))
-    rise.extend(curve.c, rise_time + curve.x[1:])
-    return rise
+    return _floats(Protocol(function_stages(signal, time, control)))

@@ -16,6 +16,7 @@ class Status(enum.IntEnum):
     TOO_MANY_STEPS = 3
     UNSTABLE = 4
     UNSETTLED = 5
+    DISCONTINUOUS = 6
 
 
 _CAUSES = {
@@ -24,7 +25,9 @@ _CAUSES = {
     Status.TOO_MANY_STEPS: "The solver ran out of steps {where}: the response changes too often"
     " between two samples.",
     Status.UNSTABLE: "The law's cycle is unstable, so it has no steady oscillation here.",
-    Status.UNSETTLED: "The law does not settle into a steady cycle here.",
+    Status.UNSETTLED: "The law does not settle into a steady cycle or a steady flow here.",
+    Status.DISCONTINUOUS: "The imposed signal jumps {where}. Build the history outside jit, vmap"
+    " and grad, where its jumps can be located.",
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import diffrax
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -126,10 +127,13 @@ class PeakController(diffrax.AbstractStepSizeController):
     A step is kept if each variable's error is within `tolerance` of the largest value that it has
     had, or amounts to a shift in time of `tolerance`. The second lets a variable leave zero. The
     controller's state is those largest values, which start at `peak`.
+
+    `overlooked(t0, t1, args)` may veto a step, by exceeding 1, for what the solver cannot see.
     """
 
     tolerance: Scalar
     peak: Vector
+    overlooked: Callable[..., Scalar] | None = eqx.field(static=True, default=None)
 
     def wrap(self, direction: Any) -> "PeakController":
         return self
@@ -156,6 +160,8 @@ class PeakController(diffrax.AbstractStepSizeController):
         span = jnp.maximum(step, (controller_state > 0) * self.tolerance / _ROUGHEST)
         allowed = self.tolerance * jnp.maximum(peak, jnp.abs(y1 - y0) / span) + precision.tiny
         excess = jnp.max(jnp.where(jnp.isfinite(y1), jnp.abs(y_error) / allowed, jnp.inf))
+        if self.overlooked:
+            excess = jnp.maximum(excess, self.overlooked(*jax.lax.stop_gradient((t0, t1, args))))
         keep = excess <= 1
         growth = _SAFETY * jnp.where(jnp.isnan(excess), jnp.inf, excess) ** (-1 / error_order)
         step = step * jnp.clip(growth, _LEAST_GROWTH, _MOST_GROWTH)

@@ -16,15 +16,15 @@ from ..law.symmetry import EVEN, ODD, state_parities
 from .integration import Leg, Progress, advance, sample_at
 from .response import Sample, Status
 from .solver import Vector, invert, times
+from .stability import MAX_GROWTH, spectral_radius
 from .systems import System
 
-MAX_GROWTH = 1.05  # of a disturbance in half a cycle; a fitted neutral law is seldom exactly so
 _MAX_SHOTS = 100
 _CLOSURE = 100  # how well a cycle must close, in units of the solver's tolerance
 _FIRST_TOLERANCE = 1e-5  # the first shot only aims the second
 _BOLDER = 6.0  # by which the horizon grows after a good shot
 _MOST_GAIN, _MOST_LOSS = 2.0, 0.8  # of a state's size in one stride, so that it keeps its sign
-_SQUARINGS = 12
+_PARTS = 32
 
 Shot = Callable[[Vector, Scalar], tuple[Vector, Progress]]
 
@@ -42,17 +42,16 @@ class _Search(NamedTuple):
 
 
 def steady_start(
-    system: System, signal: PyTree, period: Scalar, rest: Vector, tolerance: Scalar
+    system: System, signal: PyTree, period: Scalar, mirrored: bool, rest: Vector, tolerance: Scalar
 ) -> tuple[Progress, Sample]:
     """The start of the cycle that the law settles into from `rest`, and the last shot's end."""
-    parities = state_parities(system.law)
+    parities = state_parities(system.law) if mirrored else None
     responses = len(system.responses)
     half = Leg(signal, jnp.zeros(()), period / 2, jnp.zeros(()))
     if parities is None:
         leg, mirror, growth = half._replace(duration=period), [EVEN] * rest.size, MAX_GROWTH**2
-        # Start centred, since a neutral law would keep any offset.
-        halfway = advance(*jax.lax.stop_gradient((system, half, Progress.at(rest))), tolerance)
-        rest = rest.at[0].set(-halfway.unknowns[0] / 2)
+        mean = _mean_response(*jax.lax.stop_gradient((system, leg, rest, tolerance)))
+        rest = rest.at[0].add(-mean)  # start centred, since a neutral law would keep any offset
     else:
         leg, mirror, growth = half, [ODD] * responses + list(parities), MAX_GROWTH
 
@@ -66,7 +65,11 @@ def steady_start(
     def solve(_: Callable[[Vector], Vector], guess: Vector) -> tuple[Vector, Progress]:
         found = _search(shoot, guess, np.equal(mirror, EVEN), tolerance)
         status = jnp.select(
-            [found.last.status != Status.OK.value, ~found.done, _radius(found.monodromy) > growth],
+            [
+                found.last.status != Status.OK.value,
+                ~found.done,
+                spectral_radius(found.monodromy) > growth,
+            ],
             [found.last.status, Status.UNSETTLED.value, Status.UNSTABLE.value],
             Status.OK.value,
         )
@@ -79,6 +82,17 @@ def steady_start(
     start, last = jax.lax.custom_root(gap, rest, solve, tangent_solve, has_aux=True)
     progress = Progress.at(start)._replace(peak=last.peak, status=last.status.astype(jnp.int32))
     return progress, sample_at(system, leg, last.fraction, last.unknowns)
+
+
+def _mean_response(system: System, cycle: Leg, rest: Vector, tolerance: Scalar) -> Scalar:
+    part = cycle._replace(duration=cycle.duration / _PARTS)
+
+    def run(progress: Progress, start: Scalar) -> tuple[Progress, Scalar]:
+        return advance(system, part._replace(start=start), progress, tolerance), progress.unknowns[
+            0
+        ]
+
+    return jax.lax.scan(run, Progress.at(rest), part.duration * jnp.arange(_PARTS))[1].mean()
 
 
 def _extrapolation(monodromy: Array, horizon: Scalar) -> Array:
@@ -162,15 +176,3 @@ def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar) -> 
 
 def _product(left: Array, right: Array) -> Array:
     return times(left[:, None], right.T)
-
-
-def _radius(matrix: Array) -> Scalar:
-    """The spectral radius, by repeated squaring: not every backend has eigenvalues."""
-
-    def square(power: Array, weight: Scalar) -> tuple[Array, Scalar]:
-        norm = jnp.max(jnp.abs(power)) + jnp.finfo(power.dtype).tiny
-        power = power / norm
-        return _product(power, power), weight * jnp.log(norm)
-
-    _, logs = jax.lax.scan(square, matrix, 0.5 ** jnp.arange(_SQUARINGS))
-    return jnp.exp(logs.sum())

@@ -7,19 +7,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Scalar
 
 from ..data import Control
 from ..law import Law
 from ..law.symmetry import state_parities
 from . import protocols
+from .failure import undefined_where
 from .fourier import Harmonics, harmonics
+from .protocol import Protocol, steady_flow
 from .response import Response
-from .simulation import simulate
-
-_FLOW_STRAINS = np.geomspace(1e-2, 1e8, 21)  # steps lengthen as the flow settles, so this is cheap
-_STEADY = 1e-4  # the change in stress over the last of those intervals
+from .solving import simulate
 
 
 def _each(test: Callable[..., Any], *settings: Any) -> Any:
@@ -50,14 +48,15 @@ def steady_cycles(
         protocol = protocols.oscillation(amplitude, omega, control=control, points=points)
         if parities is None or points % 2:
             return simulate(law, protocol, tolerance=tolerance)
-        first_half = dataclasses.replace(protocol, time=protocol.time[:, : points // 2])
-        half = simulate(law, first_half, tolerance=tolerance)
+        time = protocol.time[: points // 2]
+        stage = dataclasses.replace(protocol.stages[0], time=time, duration=time[-1])
+        half = simulate(law, dataclasses.replace(protocol, stages=(stage,)), tolerance=tolerance)
         strain, rate, stress = (jnp.append(x, -x) for x in (half.strain, half.rate, half.stress))
         states = {
             name: jnp.append(half.states[name], parity * half.states[name])
             for name, parity in zip(law.states, parities, strict=True)
         }
-        return Response(protocol.time[0], strain, rate, stress, states, half.status, half.end)
+        return Response(protocol.time, strain, rate, stress, states, half.status, half.end)
 
     return _each(cycle, amplitude, omega)
 
@@ -78,9 +77,7 @@ def flow_curve(law: Law, rates: Any) -> Array:
     """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid."""
 
     def steady_stress(rate: Scalar) -> Scalar:
-        time = _FLOW_STRAINS / jnp.where(rate == 0, 1, jnp.abs(rate))
-        shear = jax.tree_util.Partial(jnp.multiply, rate)
-        before, last = simulate(law, protocols.history(shear, time)).stress[-2:]
-        return jnp.where(jnp.abs(last - before) <= _STEADY * jnp.abs(last), last, jnp.nan)
+        response = simulate(law, Protocol((steady_flow(rate),)))
+        return undefined_where(~response.ok, response.stress[-1], (law, rate))
 
     return _each(steady_stress, rates)

@@ -6,18 +6,23 @@ strain. Under imposed stress it is the strain, and the rate too if the law holds
 
 import abc
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
 from jaxtyping import Array, Scalar
 
 from ..data import Control
+from ..data.arrays import namespace
 from ..errors import InputError
 from ..law import Law
 from .response import Sample
 from .solver import Vector
+
+T = TypeVar("T")
 
 
 class Imposed(NamedTuple):
@@ -30,13 +35,13 @@ class Imposed(NamedTuple):
 
 class System(eqx.Module):
     law: Law
+    origin: Scalar  # the strain that the law sees, less the one that is shown
     responses: ClassVar[tuple[str, ...]]
     stepped: ClassVar[int]  # which derivative of the signal steps between stages
 
-    def start(self, before: Sample) -> Vector:
-        """The unknowns of a sample with those signals, and with hidden states as at rest."""
-        responses = jnp.stack([getattr(before, name) for name in self.responses])
-        return jnp.concatenate([responses, self.law.initial])
+    def unknowns(self, sample: Sample, hidden: Vector) -> Vector:
+        responses = jnp.stack([getattr(sample, name) for name in self.responses])
+        return jnp.concatenate([responses, hidden])
 
     def hidden(self, unknowns: Array) -> Array:
         return unknowns[len(self.responses) :]
@@ -68,10 +73,11 @@ class StrainControl(System):
         return Sample(time, imposed.value, imposed.slope, unknowns[0])
 
     def derivative(self, unknowns: Vector, imposed: Imposed) -> Vector:
-        return self.law.derivative(unknowns, *imposed)
+        return self.law.derivative(unknowns, self.origin + imposed.value, *imposed[1:])
 
     def pivot(self, unknowns: Vector, imposed: Imposed) -> Scalar:
-        return jnp.asarray(self.law.stress_rate_factor(self.law.named(unknowns, *imposed)), float)
+        values = self.law.named(unknowns, self.origin + imposed.value, *imposed[1:])
+        return jnp.asarray(self.law.stress_rate_factor(values), float)
 
 
 class _StressControl(System):
@@ -80,7 +86,7 @@ class _StressControl(System):
     def balance(self, unknowns: Vector, imposed: Imposed, rate: Scalar, accel: Scalar) -> Vector:
         """By how much the law's σ̇ exceeds the imposed one, then the rate of each state."""
         variables = jnp.append(imposed.value, self.hidden(unknowns))
-        values = self.law.named(variables, unknowns[0], rate, accel)
+        values = self.law.named(variables, self.origin + unknowns[0], rate, accel)
         stress_rate, *states = self.law.right_sides(values | {"stress_rate": imposed.slope})
         return jnp.stack([stress_rate - imposed.slope, *states])
 
@@ -179,14 +185,33 @@ def can_step(law: Law) -> bool:
     )
 
 
-def system_for(law: Law, control: Control) -> System:
+def systems_for(law: Law, control: Control) -> tuple[type[System], ...]:
+    """How the law may be solved. With traced coefficients on γ̈, which may be zero, in two ways."""
     if control == "strain":
-        return StrainControl(law)
-    if not law.uses("accel"):
-        return RateFromStress(law)
+        return (StrainControl,)
+    holds_accel = _holds_accel(law)
+    if not isinstance(holds_accel, Tracer) and not holds_accel:
+        return (RateFromStress,)
     if not all(term.is_linear_in("accel") for term in law.terms):
         raise InputError(
             "The law is not linear in accel, so it cannot be solved under imposed stress. Impose"
             " the strain instead."
         )
-    return AccelFromStress(law)
+    return (
+        (RateFromStress, AccelFromStress) if isinstance(holds_accel, Tracer) else (AccelFromStress,)
+    )
+
+
+def on_system(
+    kinds: tuple[type[System], ...], law: Law, origin: Scalar, function: Callable[[System], T]
+) -> T:
+    """`function` of whichever of `systems_for` the law's coefficients call for."""
+    branches = [lambda law, kind=kind: function(kind(law, origin)) for kind in kinds]
+    return jax.lax.switch(jnp.asarray(_holds_accel(law), int), branches, law)
+
+
+def _holds_accel(law: Law) -> Any:
+    pairs = enumerate(zip(law.equations, law.terms, strict=True))
+    found = [i for i, (name, term) in pairs if name == "stress" and "accel" in term.names]
+    xp = namespace(law.coefficients)
+    return bool(found) and xp.any(xp.asarray(law.coefficients)[np.array(found)] != 0)

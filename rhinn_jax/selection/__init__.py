@@ -1,22 +1,37 @@
 """Choosing a law by simulation: fits, a search over terms, evidence and rivals.
 
-Everything here runs on the host in float64, around one compiled kernel (`midpoint`).
+Everything here runs on the host in float64, around the rheometer's grid integrator.
 """
 
 from .checks import Check
-from .probes import Cycle
-from .proposals import Features
-from .result import Candidate, Curves, Estimate, Rival, Selection, Verdict, Waveform
+from .policy import DEFAULT_POLICY, Policy
+from .proposals import Derivatives
+from .result import (
+    Candidate,
+    Curves,
+    Cycle,
+    Estimate,
+    FitStats,
+    FitStatus,
+    Rival,
+    Selection,
+    Verdict,
+    Waveform,
+)
 from .scales import Scales
 from .verbs import assess, compare, fit, select
 
 __all__ = [
+    "DEFAULT_POLICY",
     "Candidate",
     "Check",
     "Curves",
     "Cycle",
+    "Derivatives",
     "Estimate",
-    "Features",
+    "FitStats",
+    "FitStatus",
+    "Policy",
     "Rival",
     "Scales",
     "Selection",

@@ -1,18 +1,27 @@
-"""Whether a law could describe a passive material, within the range that the data cover."""
+"""Whether a law could describe a passive material, in the tests that users will put it through.
 
+A law that fails a check is never returned. One that needs a *caution* can be physical, but is more
+often an artefact of extrapolation, so it is returned only if the data demand it.
+"""
+
+import enum
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .fitting import Problem
-from .probes import FREQUENCY_REACH, STRAIN_REACH, Cycle, Probes
+from ..law import Law
+from ..rheometer import Response, harmonics
+from ..rheometer.grid import GridSolver
+from .policy import Policy
+from .space import Space
+from .trials import Trials
 
-_SMALLEST_FACTOR = 0.02  # on σ̇, which is 1 at rest
-_NEUTRAL = 1e-3  # a spring neither grows nor damps a disturbance
 _MOTION = ("strain", "rate", "accel", "stress_rate")
 _ROUNDING = 1e-6
-_LINEAR = 1e-5  # of the smaller of the largest strain and the yield strain
+_LOADS = 0.9 * np.array(
+    [1e-3, 0.03, 0.3, 0.7, 1.0]
+)  # of the most that the law bears in steady flow
 
 
 class Check(NamedTuple):
@@ -20,42 +29,139 @@ class Check(NamedTuple):
     passed: bool
 
 
-class Checks:
-    """The physical checks for one problem. Calling it runs them on a law, cheapest first."""
+class Caution(enum.StrEnum):
+    FALLING_FLOW_CURVE = (
+        "The flow curve is not monotonic: the steady stress falls as the rate rises, so steady flow"
+        " may band."
+    )
+    RUNAWAY = "The stress runs away in shear that is much longer or faster than the data's."
+    REVERSAL = "When fast flow stops abruptly, the stress jumps to a larger one of the other sign."
+    NO_SUDDEN_LOAD = "The law can be loaded gradually, but has no response to a step in stress."
 
-    def __init__(self, problem: Problem) -> None:
-        self._space = problem.space
-        s = problem.space.scales
-        tiny = _LINEAR * min(s.strain, s.stress / s.modulus)
-        linear = (s.slowest / 100, s.slowest / 3, s.fastest * 3, s.fastest * 100)
-        cycles, self._linear = [Cycle(tiny, omega) for omega in linear], len(linear)
-        for omega in (s.slowest / FREQUENCY_REACH, s.fastest * FREQUENCY_REACH):
-            largest = min(s.strain, s.rate / omega)
-            cycles += [Cycle(share * largest, omega) for share in (0.003, 0.03, 0.3, 1)]
-        self._probes = Probes(problem, cycles)
-        line = np.r_[-1, -0.3, 0, np.geomspace(1e-4, 1, 13)]
-        fastest = max(s.rate, STRAIN_REACH * FREQUENCY_REACH * s.fastest)
-        stress, rate = np.meshgrid(s.stress * line, fastest * line)
-        ends = np.array([-1, 0, 1])[:, None, None]
-        self._box = {"stress": stress, "rate": rate, "strain": s.strain * ends}
-        self._box["accel"] = s.rate * s.fastest * ends[..., None]
 
-    def __call__(self, theta: np.ndarray, trajectory: np.ndarray) -> Iterator[Check]:
-        law = self._space.law(theta)
-        resting = self._box | dict(zip(law.states, law.initial, strict=True))
-        extremes = [trajectory[:, 1:].min(axis=(0, 2)), trajectory[:, 1:].max(axis=(0, 2))]
-        boxes = [resting, *(self._box | dict(zip(law.states, x, strict=True)) for x in extremes)]
-        with np.errstate(all="ignore"):
-            factors = [np.min(law.stress_rate_factor(box, np)) for box in boxes]
-            push = law.right_sides(resting | dict.fromkeys(_MOTION, 0.0), np)[0]
-        yield Check("The factor on σ̇ stays positive", bool(np.min(factors) > _SMALLEST_FACTOR))
-        yield Check("Stress does not grow at rest", bool(np.all(push * resting["stress"] <= 0)))
-        outcome = self._probes.run(theta)
-        stable = outcome is not None and bool(outcome.multiplier.max() < 1 + _NEUTRAL)
-        yield Check("Steady cycles exist and are stable", stable)
-        if outcome is not None:
-            passive = self._probes.loss(outcome.stress).min() > -_ROUNDING
-            yield Check("No cycle yields net work", bool(passive))
-            linear = self._probes.moduli(outcome.stress)[: self._linear]
-            stiff = np.all(np.real(linear) > -_NEUTRAL * np.abs(linear))
-            yield Check("The linear storage modulus is not negative", bool(stiff))
+class Inspection(NamedTuple):
+    checks: tuple[Check, ...]
+    cautions: tuple[Caution, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def inspect(space: Space, theta: np.ndarray, trajectory: np.ndarray, thorough: bool) -> Inspection:
+    """Run the checks, cheapest first, and unless `thorough` only up to the first failure.
+
+    Args:
+        trajectory: The law's on the data, which shows how far its states go.
+    """
+    checks, cautions = [], []
+    for found in _findings(space, theta, trajectory):
+        if isinstance(found, Caution):
+            cautions.append(found)
+            continue
+        checks.append(found._replace(passed=bool(found.passed)))
+        if not (found.passed or thorough):
+            break
+    return Inspection(tuple(checks), tuple(cautions))
+
+
+def _findings(space: Space, theta: np.ndarray, trajectory: np.ndarray) -> Iterator[Check | Caution]:
+    law, trials, policy = space.law(theta), space.trials, space.policy
+    yield from _of_the_equation(law, trials, trajectory, policy)
+    flows = trials.flows.run(theta)
+    yield from _of_cessation(law, trials, flows, policy)
+    steady = np.array([x.stress[trials.stop] for x in flows[: trials.rates.size]])
+    in_reach = steady[trials.rates <= trials.reach]
+    falls = in_reach < (1 - policy.slack) * np.fmax.accumulate(in_reach)
+    yield from [Caution.FALLING_FLOW_CURVE] * bool(falls.any())
+    borne = in_reach[: falls.argmax() or None][
+        trials.rates[: falls.argmax() or in_reach.size] <= space.scales.rate
+    ]
+    loads = _LOADS * np.fmin(np.fmax.reduce(borne, initial=np.nan), space.scales.stress)
+    yield from _of_creep(space, theta, loads)
+    yield from _of_cycles(trials, theta, policy)
+
+
+def _of_the_equation(
+    law: Law, trials: Trials, trajectory: np.ndarray, policy: Policy
+) -> Iterator[Check]:
+    states = trajectory[..., 1 : 1 + len(law.states)]
+    extremes = (law.initial, states.min(axis=(0, 1)), states.max(axis=(0, 1)))
+    boxes = [trials.box | dict(zip(law.states, x, strict=True)) for x in extremes]
+    factor = np.min([np.min(law.stress_rate_factor(box, np)) for box in boxes])
+    yield Check("The factor on σ̇ stays positive", factor > policy.smallest_factor)
+    push = law.right_sides(boxes[0] | dict.fromkeys(_MOTION, 0.0), np)[0]
+    yield Check("Stress does not grow at rest", bool(np.all(push * trials.box["stress"] <= 0)))
+
+
+def _of_cessation(
+    law: Law, trials: Trials, flows: list[Response], policy: Policy
+) -> Iterator[Check | Caution]:
+    """Every flow is followed by a long rest. After a step strain that is a relaxation."""
+    stress = np.array([x.stress for x in flows])
+    ran = np.isfinite(stress).all(axis=1)
+    yield Check("Start-up, reversal and step strain can be integrated", ran[trials.required].all())
+    flowing, resting = (
+        np.abs(stress[ran, : trials.stop + 1]),
+        np.abs(stress[ran, trials.stop + 1 :]),
+    )
+    peak, one_way = flowing.max(axis=1), trials.one_way[ran]
+    # After a reversal, modes of both signs can cancel, and then relax to a larger sum.
+    ceiling = np.where(
+        one_way[:, None],
+        np.minimum.accumulate(resting, axis=1),
+        np.maximum(peak, resting[:, 0])[:, None],
+    )
+    grows = resting > ceiling + policy.neutral * flowing[:, -1:]
+    resists = stress[ran, trials.stop][one_way] > -policy.neutral * peak[one_way]
+    yield Check("Stress resists shear", resists.all())
+    yield Check("Stress does not grow after flow stops", not grows.any())
+    healed = True
+    for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True):
+        away = np.abs(np.array([x.states[name] for x in flows])[ran] - initial)
+        healed &= unit != "1" or np.all(away[:, -1] <= policy.healed * away.max(axis=1) + _ROUNDING)
+    yield Check("Any structure heals at rest", healed)
+    yield from [Caution.RUNAWAY] * (not ran.all())
+    overshoots = resting[:, 0] > (1 + policy.neutral) * flowing[:, -1]
+    yield from [Caution.REVERSAL] * bool((overshoots & one_way).any())
+
+
+def _of_creep(space: Space, theta: np.ndarray, loads: np.ndarray) -> Iterator[Check | Caution]:
+    """Under a load the strain only grows, and without it some comes back, but never more."""
+
+    def creeps(sudden: bool) -> bool:
+        grid, unloading = space.trials.creep(sudden, loads.size)
+        responses = GridSolver(space.template, grid.scaled(loads)).run(theta)
+        strain = np.array([x.strain for x in responses])
+        loaded, recovering = strain[:, :unloading], strain[:, unloading:]
+        slack = space.policy.slack * loaded[:, -1:]
+        onwards = loaded >= np.maximum.accumulate(np.maximum(loaded, 0), axis=1) - slack
+        back = (recovering >= -slack) & (recovering <= loaded[:, -1:] + slack)
+        return bool(onwards.all() and back.all())
+
+    sudden = creeps(sudden=True)
+    yield Check("It creeps under a load, and recovers", sudden or creeps(sudden=False))
+    yield from [Caution.NO_SUDDEN_LOAD] * (not sudden)
+
+
+def _of_cycles(trials: Trials, theta: np.ndarray, policy: Policy) -> Iterator[Check]:
+    solution = trials.cycles.solve(theta)
+    stable = solution.converged.all() and trials.cycles.growth(solution).max() < 1 + policy.neutral
+    yield Check("Steady cycles exist and are stable", stable)
+    cycles = trials.cycles.responses(solution.trajectory, solution.converged)
+    time, strain, stress = (
+        np.array([getattr(x, name) for x in cycles]) for name in ("time", "strain", "stress")
+    )
+    work = (stress + np.roll(stress, 1, axis=1)) * (strain - np.roll(strain, 1, axis=1))
+    yield Check(
+        "No cycle yields net work",
+        not np.any(work.sum(axis=1) < -_ROUNDING * np.abs(work).sum(axis=1)),
+    )
+    linear = [
+        harmonics(x, np.pi / x.time[x.time.size // 2], highest=1).moduli[0]
+        for x in cycles[: trials.linear]
+    ]
+    yield Check(
+        "The linear storage modulus is not negative",
+        not np.any(np.real(linear) < -policy.neutral * np.abs(linear)),
+    )

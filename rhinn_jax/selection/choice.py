@@ -2,54 +2,77 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
+from ..data import relative_absolute_error
 from ..law import Law
-from .evidence import RESOLUTION, TERM_PENALTY, Errors, observations, penalty
-from .fitting import Fit, Problem, normal_equations
-from .probes import Cycle, Probes
-from .search import WINDOW, Search
-from .validation import MIN_EXPERIMENTS, left_out_errors, smooth_errors
+from ..rheometer import Grid, protocols, solve
+from .checks import Caution
+from .coordinates import free_point
+from .evidence import Errors, observations, penalty
+from .least_squares import FitResult, least_squares
+from .objective import Objective
+from .policy import Policy
+from .scales import Scales
+from .search import Search
+from .validation import left_out_errors, smooth_errors
 
 _SHORTLIST = 12
-_PATCHWORK = 5
-_UNPROVEN = 0.03  # relative error
-_TEMPERATURE = 20.0  # of the weights on plausible laws, in the units of a score
-_NOTHING = 0.05  # in χ²
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A fit, with the search that it came from and the problem that scored it."""
+    """A fit, with the search that it came from and the objective that scored it."""
 
     search: Search
-    problem: Problem
-    fit: Fit
+    objective: Objective
+    fit: FitResult
+
+    @classmethod
+    def of(cls, search: Search, fit: FitResult) -> "Choice":
+        return cls(search, search.objective, fit)
 
     @property
     def errors(self) -> Errors:
-        return self.problem.errors
+        return self.objective.errors
+
+    @property
+    def policy(self) -> Policy:
+        return self.objective.policy
 
     @property
     def misfit(self) -> float:
         """This law's own, where `errors` has that of the best in its search."""
-        return Errors.of(self.problem.records, self.fit.stress).misfit
+        return self.search.misfit(self.fit)
+
+    @property
+    def is_patchwork(self) -> bool:
+        """So many freely picked terms can fit to noise, and still stand in for something else."""
+        return len(self.fit.point.form.free) >= self.policy.patchwork
+
+    @cached_property
+    def template(self) -> Law:
+        """The law with all the terms of its space, most of them zero. It compiles nothing new."""
+        return self.objective.space.law(self.fit.theta)
 
     @cached_property
     def law(self) -> Law:
-        return self.problem.space.law(self.fit.theta).pruned()
+        return self.template.pruned()
 
     @cached_property
     def _left_out_errors(self) -> np.ndarray:
-        return left_out_errors(self.problem, self.fit)
+        return left_out_errors(self.objective, self.fit)
+
+    @property
+    def can_be_validated(self) -> bool:
+        return len(self.objective.records) >= self.policy.fewest_to_validate
 
     @property
     def left_out(self) -> float | None:
         """The mean error on experiments left out of the fit, if there are enough to leave out."""
-        enough = len(self.problem.records) >= MIN_EXPERIMENTS
-        return float(self._left_out_errors.mean()) if enough else None
+        return float(self._left_out_errors.mean()) if self.can_be_validated else None
 
     @property
     def typical_error(self) -> float:
@@ -58,30 +81,27 @@ class Choice:
         Leaving out the smallest or largest amplitude tests the law beyond its data, where it
         claims nothing, so those two count half.
         """
-        strains = np.array([record.amplitude for record in self.problem.records])
+        strains = np.array([np.ptp(x.strain) for x in self.objective.data.experiments])
         ends = np.isin(np.arange(strains.size), (strains.argmin(), strains.argmax()))
-        logs = np.log(np.maximum(self._left_out_errors, RESOLUTION))
+        logs = np.log(np.maximum(self._left_out_errors, self.policy.resolution))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
     def under(self, errors: Errors, steps: int = 3) -> "Choice":
         """The same form scored under another error model, so that searches can be compared."""
         if errors is self.errors:
             return self
-        problem = Problem(self.problem.space, self.problem.records, errors)
-        fit = problem.fit(self.fit.point, self.fit.trajectory, steps=steps)
-        return replace(self, problem=problem, fit=fit or self.fit._replace(score=np.inf))
-
-
-def is_patchwork(fit: Fit) -> bool:
-    """So many freely picked terms can fit to noise and still be standing in for something else."""
-    return len(fit.point.form.free) >= _PATCHWORK
+        objective = Objective(self.objective.space, self.objective.data, errors)
+        fit = least_squares(objective, self.fit.point, self.fit.trajectory, steps=steps)
+        return replace(
+            self, objective=objective, fit=fit if fit.ok else self.fit._replace(score=np.inf)
+        )
 
 
 def merit(choice: Choice) -> float:
     """The score and, unless the residual is pure noise, the log-likelihood of prediction too."""
-    if not choice.errors.misfit or choice.left_out is None:
+    if not choice.errors.misfit or not choice.can_be_validated:
         return choice.fit.score
-    count = observations(choice.problem.records).sum()
+    count = observations(choice.objective.records).sum()
     return choice.fit.score + float(count * np.log(choice.typical_error))
 
 
@@ -91,59 +111,80 @@ def _consensus(search: Search) -> Choice:
     Many laws fit two waveforms and part ways between them. A very close fit earns little here,
     and high powers, which can switch on unseen between the amplitudes, pay double.
     """
-    problem, scales = search.problem, search.problem.space.scales
-    count = observations(problem.records).sum()
+    space, records, policy = search.objective.space, search.objective.records, search.policy
+    count = observations(records).sum()
 
     def doubt(choice: Choice) -> float:
-        error = smooth_errors(problem, choice.fit.stress).mean()
+        error = smooth_errors(records, choice.fit.response).mean()
         steep = sum(max(term.numbers, default=0) >= 2 for term in choice.law.terms)
-        cost = penalty(problem.space, choice.fit.point) + TERM_PENALTY * steep
-        return float(count * np.log(error**2 + _UNPROVEN**2) + cost)
+        cost = penalty(space, choice.fit.point) + policy.term_penalty * steep
+        return float(count * np.log(error**2 + policy.unproven**2) + cost)
 
-    choices = sorted((Choice(search, problem, fit) for fit in search.ranked()), key=doubt)
+    choices = sorted((Choice.of(search, fit) for fit in search.ranked()), key=doubt)
     choices = list(islice((x for x in choices if search.is_physical(x.fit)), 2 * _SHORTLIST))
-    smallest = min(scales.strain / 10, *(record.amplitude for record in problem.records))
-    amplitudes = np.geomspace(smallest, scales.strain, 6)[1:-1]
-    probes = Probes(problem, [Cycle(amplitude, scales.omega) for amplitude in amplitudes])
-    runs = [(x, out.stress) for x in choices if (out := probes.run(x.fit.theta))]
-    if not runs:
-        return choices[0]
-    excess = np.array([doubt(x) - doubt(runs[0][0]) for x, _ in runs])
-    apart = np.array([[probes.difference(a - b, b).mean() for _, b in runs] for _, a in runs])
-    dissent = apart @ np.exp(-excess / _TEMPERATURE)
-    return runs[int(np.argmin(np.where(excess < WINDOW, dissent, np.inf)))][0]
+    strains = [Scales.of([r.experiment]).strain for r in records if np.ptp(r.experiment.strain)]
+    amplitudes = np.geomspace(min([space.scales.strain / 10, *strains]), space.scales.strain, 6)
+    cycles = [protocols.oscillation(x, space.scales.omega) for x in amplitudes[1:-1]]
+    grid = Grid.of(cycles, space.template)
+    stress = np.array([[cycle.stress for cycle in solve(x.template, grid)] for x in choices])
+    apart = np.fmin(relative_absolute_error(stress[:, None], stress), 1).mean(axis=-1)
+    excess = np.array([doubt(x) - doubt(choices[0]) for x in choices])
+    dissent = apart @ np.exp(-excess / policy.temperature)
+    return choices[int(np.argmin(np.where(excess < policy.window, dissent, np.inf)))]
 
 
 def choose(search: Search) -> Choice | None:
-    """The physical law that the evidence favours, polished."""
+    """The physical law that the evidence favours, polished, or `None` if no law is physical."""
     if (best := search.best()) is None:
         return None
-    choice = Choice(search, search.problem, best)
-    if len(search.problem.records) < MIN_EXPERIMENTS:
-        if choice.errors.misfit or is_patchwork(best):
+    choice = Choice.of(search, best)
+    if not choice.can_be_validated:
+        if choice.errors.misfit or choice.is_patchwork:
             choice = _consensus(search)
     elif choice.errors.misfit:
         near = {
             f.point.form: f for f in (*islice(search.physical(), _SHORTLIST), *search.leaders(2))
         }
         choice = min((replace(choice, fit=fit) for fit in near.values()), key=merit)
-    fit = _without_vestiges(search.problem, choice.fit)
-    polished = search.problem.fit(fit.point, fit.trajectory, tolerance=1e-6)
-    if polished is None or not search.is_physical(polished):
-        return choice
-    return replace(choice, fit=polished._replace(score=min(polished.score, choice.fit.score)))
+    choice = _as_the_data_demand(choice)
+    allowed = set(search.inspection(choice.fit).cautions)
+    for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):
+        polished = least_squares(search.objective, fit.point, fit.trajectory, tolerance=1e-6)
+        if (
+            polished.ok
+            and (found := search.inspection(polished)).passed
+            and allowed >= {*found.cautions}
+        ):
+            return replace(
+                choice, fit=polished._replace(score=min(polished.score, choice.fit.score))
+            )
+    return choice
 
 
-def _without_vestiges(problem: Problem, fit: Fit) -> Fit:
+def _as_the_data_demand(choice: Choice) -> Choice:
+    """Give up a caution that the data can do without, or accept a flow curve that they demand."""
+    search, policy = choice.search, choice.policy
+    if search.inspection(choice.fit).cautions:
+        near = takewhile(lambda fit: fit.score < choice.fit.score + policy.demand, search.ranked())
+        clean = (f for f in near if search.is_physical(f) and not search.inspection(f).cautions)
+        return replace(choice, fit=next(clean, choice.fit))
+    bar = policy.demand_ratio * choice.misfit
+    for fit in takewhile(lambda fit: search.misfit(fit) < bar, search.ranked()):
+        found = search.inspection(fit)
+        if found.passed and found.cautions == (Caution.FALLING_FLOW_CURVE,):
+            return replace(choice, fit=fit)
+    return choice
+
+
+def _without_negligible_terms(objective: Objective, fit: FitResult) -> FitResult:
     """Drop the terms that a family brings along although the data have driven them to nothing."""
-    used = np.flatnonzero(fit.theta[: problem.space.count])
-    linear = problem.linearise(fit.theta, np.diag(fit.theta)[:, used], fit.trajectory)
-    if linear is None:
-        return fit
+    space = objective.space
+    used = np.flatnonzero(fit.theta[: space.count])
+    linear = objective.residuals(fit.theta, np.diag(fit.theta)[:, used], fit.trajectory)
+    negligible = used[np.sum(linear.jacobian**2, axis=0) < objective.policy.negligible]
     theta = fit.theta.copy()
-    vestiges = used[np.diag(normal_equations(linear, problem.real)[0]) < _NOTHING]
-    theta[np.setdiff1d(vestiges, problem.space.anchors(theta))] = 0
-    if np.count_nonzero(theta[used]) in (0, used.size):
+    theta[np.setdiff1d(negligible, space.drivers(theta))] = 0
+    if not linear.ok or np.count_nonzero(theta[used]) in (0, used.size):
         return fit
-    pruned = problem.fit(problem.space.free_point(theta), fit.trajectory)
-    return pruned if pruned and pruned.chi2 < fit.chi2 + 1 else fit
+    pruned = least_squares(objective, free_point(space, theta), fit.trajectory)
+    return pruned if pruned.chi2 < fit.chi2 + 1 else fit

@@ -9,47 +9,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import noise_level
+from .coordinates import Point
 from .records import Record
-from .space import Point, Space
+from .space import Space
 
-# Penalties in χ². A number costs about ln(samples); a term picked from the library also pays for
-# the search, about 2 ln(terms), which a family pays once.
-TERM_PENALTY, PARAMETER_PENALTY, FAMILY_PENALTY = 14.0, 10.0, 3.9
-SIGN_PENALTY = 7.0  # for a term that cancels others instead of dissipating
-_OBSERVATIONS = 16  # that the misfit over one swing of the strain is worth
-RESOLUTION = 1e-3  # misfit below this could be the grid's or the smoothed strain's
-_FIRST_MISFIT = 0.02
 _BINS, _BINS_A_SWING = 16, 6
+_NOISY = 0.01  # the variance from which a record says less about the misfit
 
 
 def observations(records: Sequence[Record]) -> np.ndarray:
-    """What each experiment's misfit is worth. Further swings partly repeat the first."""
-    return _OBSERVATIONS * np.sqrt([record.swings for record in records])
+    return np.array([record.observations for record in records])
 
 
 def _floors(records: Sequence[Record]) -> np.ndarray:
-    """The misfit that even the true law may leave, since noise on the strain drives it astray."""
-    return np.maximum(RESOLUTION, [record.drive_error for record in records])
+    return np.array([record.floor for record in records])
 
 
 class Errors(NamedTuple):
-    """The error model, relative to each experiment's root-mean-square stress."""
+    """The error model, relative to each experiment's root-mean-square response."""
 
     noise: np.ndarray
     misfit: float  # zero unless it stands out from the noise
 
     @classmethod
     def first_guess(cls, records: Sequence[Record]) -> "Errors":
-        noise = [noise_level(r.experiment.time, r.experiment.stress) / r.scale for r in records]
-        return cls(np.array(noise), _FIRST_MISFIT)
+        return cls(np.array([r.noise / r.scale for r in records]), records[0].policy.first_misfit)
 
     @classmethod
-    def of(cls, records: Sequence[Record], stress: np.ndarray) -> "Errors":
+    def of(cls, records: Sequence[Record], response: np.ndarray) -> "Errors":
         """Split a law's residuals by analysis of variance: within bins of time, and between."""
         rows = []
-        for record, nodes in zip(records, stress.T, strict=False):
-            residual = (record.at_samples(nodes) - record.stress)[record.order] / record.scale
+        for record in records:
+            predicted = record.placement.at_samples(response)
+            residual = (predicted - record.values)[record.order] / record.scale
             bins = np.array_split(
                 residual, min(max(_BINS, _BINS_A_SWING * record.swings), residual.size // 4)
             )
@@ -62,15 +54,16 @@ class Errors(NamedTuple):
         pooled = np.average(within, weights=samples - bins)
         variance = np.where(np.abs(np.log(within / pooled)) < 3 * doubt, pooled, within)
         ratio = np.average(between / variance, weights=bins)
-        stands_out = ratio > 1 + 3.5 * np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum())
+        chance = np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum())
+        stands_out = ratio > 1 + records[0].policy.significance * chance
         excess = np.maximum(between - variance, 0) * bins / samples
-        misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / 0.01) ** 2))))
+        misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / _NOISY) ** 2))))
         stands_out &= np.mean(excess / _floors(records) ** 2) > 1
         return cls(np.sqrt(variance), misfit if stands_out else 0.0)
 
     def weights(self, records: Sequence[Record]) -> np.ndarray:
-        """One over the effective standard deviation of a sample, in 1/Pa."""
-        share = np.array([r.phase.size for r in records]) / observations(records)
+        """One over the effective standard deviation of a sample."""
+        share = np.array([r.values.size for r in records]) / observations(records)
         variance = np.maximum(self.noise**2 + self.misfit**2 * share, _floors(records) ** 2 * share)
         return 1 / (np.sqrt(variance) * [r.scale for r in records])
 
@@ -86,5 +79,6 @@ def penalty(space: Space, point: Point) -> float:
     family, free = point.form
     terms = [i for i in free if i < space.count]
     unusual = np.count_nonzero(point.rest[terms] * space.usual_signs[terms] < 0)
-    total = TERM_PENALTY * len(terms) + SIGN_PENALTY * unusual + FAMILY_PENALTY * bool(family)
-    return total + PARAMETER_PENALTY * (point.form.size - len(terms))
+    policy, parameters = space.policy, point.form.size - len(terms)
+    total = policy.term_penalty * len(terms) + policy.sign_penalty * unusual
+    return total + policy.family_penalty * bool(family) + policy.parameter_penalty * parameters

@@ -12,25 +12,25 @@ from ..law.state_families import BACK_EXCESS, BACK_YIELDING, SOFTENED_YIELDING
 from .scales import Scales
 
 MAX_STATES = 3
-Seed = dict[str, float]  # a state's own equation
+Seed = dict[str, float]  # the terms of a state's equation, with starting values
 
 
-class Kind(NamedTuple):
-    """In `own` and `couplings`, `$` stands for the state, and a coefficient is the usual sign.
+class StateKind(NamedTuple):
+    """In `equation` and `couplings`, `$` stands for the state, and a coefficient is the usual sign.
 
-    The terms that can drive a state come first in `own`.
+    The terms that can drive a state come first in `equation`.
     """
 
     name: str
     unit: str
-    own: Mapping[str, float]
+    equation: Mapping[str, float]
     couplings: Sequence[str]
     seeds: Callable[[Scales], Iterator[Seed]]
 
-    def recipe(self, own: Seed | None = None) -> Recipe:
-        """All of the kind's terms or, given its `own` equation, the state alone."""
-        terms = {} if own else {term.replace("$", self.name): 0.0 for term in self.couplings}
-        equation = {term.replace("$", self.name): c for term, c in (own or self.own).items()}
+    def recipe(self, seed: Seed | None = None) -> Recipe:
+        """All of the kind's terms or, given a `seed`, the state alone."""
+        terms = {} if seed else {term.replace("$", self.name): 0.0 for term in self.couplings}
+        equation = {term.replace("$", self.name): c for term, c in (seed or self.equation).items()}
         return Recipe(terms, None, {self.name: {"terms": equation, "unit": self.unit}})
 
 
@@ -64,7 +64,7 @@ def _no_seeds(_: Scales) -> Iterator[Seed]:
     yield from ()
 
 
-MODE = Kind(
+MODE = StateKind(
     "mode",
     "Pa",
     {"rate": 1, "$": -1, "$*abs(rate)": -1, "$*abs(rate)**n": -1, "$**3": -1, "rate*abs($)": 0},
@@ -72,7 +72,7 @@ MODE = Kind(
     + [f"{odd}*{even}" for odd in ("rate", "accel", "stress") for even in ("abs($)", "$**2")],
     _mode_seeds,
 )
-STRUCTURE = Kind(
+STRUCTURE = StateKind(
     "broken",
     "1",
     {f"(1 - $)*{x}": 1 for x in ("abs(rate)", "rate**2", "abs(stress)", "abs(stress*rate)")}
@@ -83,21 +83,21 @@ STRUCTURE = Kind(
     + [SOFTENED_YIELDING],
     _structure_seeds,
 )
-BACK_STRESS = Kind(
+BACK_STRESS = StateKind(
     "back",
     "Pa",
     {BACK_YIELDING: 1, f"$*{BACK_EXCESS}": -1, "$": -1, "$*abs(rate)": -1},
     [BACK_YIELDING, f"{BACK_YIELDING}**m", "$", "$*abs(rate)"],
     _no_seeds,
 )
-NORMAL_XX = Kind(
+NORMAL_XX = StateKind(
     "normal_xx",
     "Pa",
     {"stress*rate": 1, "$": -1, "$**2": -1, "$**3": -1, "stress**2": -1, "rate**2": 0},
     ["stress*$", "rate*$", "accel*$", "stress*$**2"],
     _normal_seeds,
 )
-NORMAL_YY = Kind(
+NORMAL_YY = StateKind(
     "normal_yy",
     "Pa",
     {"stress**2": -1, "stress*rate": 0, "$": -1, "$**2": -1, "rate**2": 0},
@@ -111,7 +111,7 @@ def require_state_count(states: int | None) -> None:
         raise InputError(f"A law may have 0 to {MAX_STATES} hidden states, not {states!r}.")
 
 
-def extensions(kinds: tuple[Kind, ...], most: int) -> list[tuple[Kind, ...]]:
+def extensions(kinds: tuple[StateKind, ...], most: int) -> list[tuple[StateKind, ...]]:
     """The sets of states to try next, given those that a law has."""
     modes = sum(kind.name.startswith(MODE.name) for kind in kinds)
     options = [(MODE._replace(name=f"mode_{modes + 1}") if modes else MODE,), (STRUCTURE,)]

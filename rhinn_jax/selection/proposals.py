@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data import Experiment
 from ..law.families import Family
-from .fitting import Fit, Problem
-from .grid import drive_of
-from .records import Record
-from .space import Form, Point, Space
+from ..law.term import SIGNALS
+from .coordinates import Form, Point, directions_at, free_point, moved, room_at, theta_of
+from .least_squares import FitResult
+from .objective import Objective
+from .scales import spread_times
+from .space import Space
 from .subsets import best_subsets, regress, unexplained
 
 _MOST_ADDED, _KEEP = 3, 4
+_OVERFLOW = 1e100
 _PLACES = (0.5, 0.75, 0.9)  # in its range, where a parameter that is not yet in use is tried
 
 
-class Features(NamedTuple):
+class Derivatives(NamedTuple):
     """Estimates of the signals and their derivatives, in SI units, with a weight for each row."""
 
     values: Mapping[str, np.ndarray]
@@ -30,34 +34,41 @@ class Proposal(NamedTuple):
     near: bool  # it is one move away, so `expected` can be believed
 
 
-def smoothed_features(records: Sequence[Record]) -> Features:
-    """Features from the smoothed signals, with no network."""
-    step, strain, rate, accel, *_ = drive_of([record.track for record in records])
-    stress = np.stack([record.smooth for record in records], axis=-1)
-    slope = np.diff(stress, axis=0) / step
-    values = {"strain": strain, "rate": rate, "accel": accel, "stress_rate": slope}
-    values["stress"] = (stress[1:] + stress[:-1]) / 2
-    return Features(values, np.sqrt(step / (np.sum(step * slope**2, axis=0) + 1e-300)))
+def smoothed_derivatives(experiments: Sequence[Experiment]) -> Derivatives:
+    """Derivatives from the smoothed signals, with no network."""
+    parts = []
+    for x in experiments:
+        edges = spread_times(x, 256)
+        time, step = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+        strain, rate, accel = (x.smooth_strain(time, order) for order in range(3))
+        stress, slope = (x.smooth_stress(time, order) for order in range(2))
+        if x.start == "cycle":
+            strain, stress = strain - strain.mean(), stress - stress.mean()
+        # In creep the stress hardly changes, and its rate alone would be no scale.
+        size = np.sum(step * (slope**2 + (stress / edges[-1]) ** 2))
+        parts.append([stress, slope, strain, rate, accel, np.sqrt(step / (size or np.inf))])
+    *values, weights = np.concatenate(parts, axis=1)
+    return Derivatives(dict(zip(SIGNALS, values, strict=True)), weights)
 
 
-def by_regression(space: Space, features: Features) -> Iterator[Point]:
+def by_regression(space: Space, estimates: Derivatives) -> Iterator[Point]:
     """The best subset of each size for σ̇ = Φ·Λ."""
     for place in _PLACES:
         theta = space.blank(place)
         with np.errstate(all="ignore"):
-            columns = space.law(theta).columns(features.values, np)
-        table = [columns[i] for i in space.offered] + [features.values["stress_rate"]]
-        table = np.array([(x * features.weights).ravel() for x in table], float)
+            columns = space.law(theta).columns(estimates.values, np)
+        table = [columns[i] for i in space.offered] + [estimates.values["stress_rate"]]
+        table = np.array([(x * estimates.weights).ravel() for x in table], float)
         gram = np.nan_to_num(table @ table.T, posinf=0, neginf=0)
         for subset in best_subsets(gram, space.largest - 2, keep=1):
             terms = [space.offered[i] for i in subset.columns]
             start = theta.copy()
             start[terms] = regress(gram, subset.columns)[:, -1]
-            yield space.free_point(start)
+            yield free_point(space, start)
 
 
 def family_starts(
-    space: Space, family: Family, relatives: Iterable[Fit], spread: int
+    space: Space, family: Family, relatives: Iterable[FitResult], spread: int
 ) -> Iterator[Point]:
     """Typical values, those that fitted relatives found, and `spread` more around the typical."""
     size = len(family.parameters)
@@ -69,45 +80,46 @@ def family_starts(
             starts.insert(0, np.array([known.get(name, 0.0) for name in family.parameters]))
     for logs in starts:
         point = Point(Form(family, ()), logs, space.blank())
-        yield space.moved(point, np.clip(0, *space.room(point)))
+        yield moved(space, point, np.clip(0, *room_at(space, point)))
 
 
-def neighbours(problem: Problem, fit: Fit) -> Iterator[Proposal]:
+def neighbours(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
     """The best laws of each size, by the stress's sensitivity to every term at `fit`."""
-    space = problem.space
+    space = objective.space
     active = space.with_parameters(np.flatnonzero(fit.theta))
     unused = np.setdiff1d(np.arange(space.count, fit.theta.size), active)
     for place in _PLACES if unused.size else _PLACES[:1]:
         rest = fit.point.rest.copy()
         rest[unused] = space.blank(place)[unused]
-        yield from reselected(problem, fit._replace(point=fit.point._replace(rest=rest)))
+        yield from reselected(objective, fit._replace(point=fit.point._replace(rest=rest)))
 
 
-def reselected(problem: Problem, fit: Fit) -> Iterator[Proposal]:
+def reselected(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
     """Solve the subset problem of the law linearised at `fit`, then that of adding to it."""
-    space, point = problem.space, fit.point
-    theta = space.theta(point)
-    active, held = np.flatnonzero(theta[: space.count]).tolist(), space.anchors(theta)
+    space, point = objective.space, fit.point
+    theta = theta_of(space, point)
+    active, held = np.flatnonzero(theta[: space.count]).tolist(), space.drivers(theta)
     terms = np.array(sorted({*space.offered_at(theta), *active} - set(held)))
     parameters = [i for i in space.with_parameters(active) if i >= space.count]
-    directions = np.c_[np.eye(theta.size)[:, [*terms, *parameters]], space.directions(point)]
-    if (linear := problem.linearise(theta, directions, fit.trajectory)) is None:
+    directions = np.c_[np.eye(theta.size)[:, [*terms, *parameters]], directions_at(space, point)]
+    if not (linear := objective.residuals(theta, directions, fit.trajectory)).ok:
         return
-    jacobian = linear.jacobian[:, problem.real].reshape(-1, directions.shape[1])
-    jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0)
-    columns, adjustable, own = np.split(jacobian, np.cumsum([len(terms), len(parameters)]), axis=1)
-    residual = linear.residual[:, problem.real].ravel()
+    jacobian = np.where(np.abs(linear.jacobian).max(axis=0) < _OVERFLOW, linear.jacobian, 0)
+    columns, adjustable, fitted = np.split(
+        jacobian, np.cumsum([len(terms), len(parameters)]), axis=1
+    )
+    residual = linear.value
 
     def proposal(start: Point, chi2: float, near: bool) -> Iterator[Proposal]:
         signs = (start.rest[: space.count] * space.usual_signs)[space.logarithmic[: space.count]]
         if (signs >= 0).all():
-            yield Proposal(start, problem.score(chi2, start), fit.trajectory, near)
+            yield Proposal(start, objective.score(chi2, start), fit.trajectory, near)
 
     for start, chi2 in _rewritten(space, theta, terms, columns, adjustable, residual):
         changed = np.count_nonzero((start != 0) != (theta != 0))
-        yield from proposal(space.free_point(start), chi2, bool(changed <= 2))
+        yield from proposal(free_point(space, start), chi2, bool(changed <= 2))
     # Terms added with a coefficient of about zero start from a law that is known to run.
-    for chosen, _, chi2 in _subsets(columns, -residual, own, _MOST_ADDED, []):
+    for chosen, _, chi2 in _subsets(columns, -residual, fitted, _MOST_ADDED, []):
         added = terms[list(chosen)]
         rest = point.rest.copy()
         slight = np.linalg.norm(residual) / (10 * np.linalg.norm(columns[:, chosen], axis=0))

@@ -1,179 +1,114 @@
-"""Experiments on the grid, with their samples compressed to one residual a node."""
+"""One measurement on the grid: its samples, their smooth curve, and what they are worth."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky_banded, solve_banded
 
-from ..data import Experiment, describe, noise_level, padded_size
-from ..data.cycles import fit_oscillation
-from ..errors import InputError
-from .grid import CYCLE_STEPS, FIXED, Track, lay_track, led_in
+from ..data import Experiment, noise_level
+from ..rheometer import Measurement
+from ..rheometer.grid import Placement
+from ..rheometer.grid.spacing import swings
+from .policy import Policy
 
-STEPS_A_SWING = 64
-MAX_NODES = 2**17
-_LEAD_STEPS = 16
-_HELD = 0.1  # share of its size by which a stress may vary and still count as held
-_FAR = 3.0  # a strain so many times its own range from zero has added up in earlier flow
+
+def smooth_response(experiment: Experiment, time: np.ndarray) -> np.ndarray:
+    """The measured signal without its noise, at times on the experiment's clock."""
+    elapsed = np.clip(time - experiment.time[0], 0, experiment.span)
+    if experiment.observable == "stress":
+        return experiment.smooth_stress(elapsed)
+    return experiment.smooth_strain(elapsed, int(experiment.observable == "rate"))
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """An experiment on its track. A steady cycle is folded onto one half, less its mean stress."""
+    """A measurement as the grid sees it. A steady cycle may be folded onto one half."""
 
-    experiment: Experiment
-    track: Track
-    phase: np.ndarray  # the time of each sample on the track
-    sign: np.ndarray  # −1 for samples of the mirrored half
-    mean: float
-    smooth: np.ndarray  # the smoothed stress at the nodes
-    rise: float = 0.0  # how long before the first sample the track leaves rest
+    measurement: Measurement
+    placement: Placement
+    folded: bool
+    policy: Policy
 
-    @classmethod
-    def of(cls, experiment: Experiment, steps: int, fold: bool) -> "Record":
-        strain, stress = experiment.smooth_strain, experiment.smooth_stress
-        time = experiment.elapsed
-        if fold and experiment.start == "cycle" and experiment.period:
-            half = experiment.period / 2
-            track = lay_track(strain, np.array([0, half]), steps, True, stress)
-            mean = float(stress(0) + stress(half)) / 2
-            halves, phase = np.divmod(time, half)
-            return cls(experiment, track, phase, (-1) ** halves, mean, stress(track.times) - mean)
-        rise = _unrecorded_rise(experiment)
-        track = lay_track(strain, time, steps - _LEAD_STEPS * bool(rise), False, stress)
-        smooth = stress(track.times)
-        if rise:
-            track = led_in(track, rise, _LEAD_STEPS)
-            smooth = np.r_[np.linspace(0, smooth[0], _LEAD_STEPS, endpoint=False), smooth]
-        elif abs(centre := experiment.strain.mean()) > _FAR * np.ptp(experiment.strain):
-            track = track._replace(strain=track.strain - centre)
-        return cls(experiment, track, time, np.ones_like(time), 0.0, smooth, rise)
+    @property
+    def experiment(self) -> Experiment:
+        return self.measurement.experiment
+
+    @property
+    def cyclic(self) -> bool:
+        return self.measurement.protocol.period is not None
 
     @cached_property
-    def stress(self) -> np.ndarray:
-        """The samples as they lie on the track."""
-        return self.sign * (self.experiment.stress - self.mean)
+    def origin(self) -> float:
+        """What the instrument shows where the grid has zero."""
+        return float(self.measurement.protocol.origin) * (self.experiment.observable == "strain")
+
+    @cached_property
+    def offset(self) -> float:
+        """The mean of a folded cycle's response, which no symmetric law can give."""
+        x = self.experiment
+        if not (self.folded and x.period):
+            return 0.0
+        return (
+            float(smooth_response(x, x.time[0] + np.array([0, x.period / 2])).mean()) - self.origin
+        )
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The samples as they lie on the grid."""
+        assert self.measurement.values is not None
+        return self.placement.sign * (self.measurement.values - self.origin - self.offset)
+
+    @cached_property
+    def smooth(self) -> np.ndarray:
+        """Likewise without their noise, at the nodes."""
+        return smooth_response(self.experiment, self.placement.time) - self.origin - self.offset
 
     @cached_property
     def scale(self) -> float:
-        """Root-mean-square stress."""
-        return float(np.sqrt(np.mean(self.stress**2))) or float(abs(self.mean))
-
-    @property
-    def amplitude(self) -> float:
-        """The largest strain, not counting any that the record starts with."""
-        strain = self.track.strain
-        return float(
-            np.abs(strain).max() if self.track.cyclic else min(np.abs(strain).max(), np.ptp(strain))
-        )
+        """The root mean square of the response."""
+        return float(np.sqrt(np.mean(self.values**2))) or abs(self.offset)
 
     @cached_property
-    def drive_error(self) -> float:
-        """Roughly, the relative error that noise on the strain leaves in its smoothed rate."""
-        x = self.experiment
-        if self.track.cyclic:
-            size = 2 * fit_oscillation(x.elapsed, x.strain, x.period).amplitudes.size
-        else:
-            size = x.smooth_strain.x.size
-        gain = size / self.swings * np.sqrt(size / x.time.size)
-        return float(
-            max(gain, 3) * noise_level(x.time, x.strain) / max(x.strain.std(), self.amplitude / 4)
-        )
+    def noise(self) -> float:
+        assert self.measurement.values is not None
+        return noise_level(self.experiment.time, self.measurement.values)
 
     @cached_property
     def order(self) -> np.ndarray:
-        """The samples in order along the track."""
-        return np.argsort(self.phase)
+        """The samples in order along the grid."""
+        return np.argsort(self.placement.left + self.placement.share, kind="stable")
 
     @cached_property
     def swings(self) -> int:
-        return 1 if self.track.cyclic else swings(self.experiment)
+        """How many times the imposed signal changes direction in earnest."""
+        x = self.experiment
+        return 1 if self.cyclic else swings(x.drive.curve(x.elapsed))
 
     @cached_property
     def mass(self) -> np.ndarray:
-        """The number of samples nearest to each node."""
-        size = self.track.times.size
-        return np.bincount(np.rint(self.at_samples(np.arange(size))).astype(int), minlength=size)
+        """The number of samples nearest to each of the placement's nodes."""
+        nearest = self.placement.left + (self.placement.share > 0.5)
+        nodes = self.placement.nodes
+        return np.bincount(np.searchsorted(nodes, nearest), minlength=nodes.size)
 
-    def at_samples(self, nodes: np.ndarray) -> np.ndarray:
-        return np.interp(self.phase, self.track.times, nodes)
+    @property
+    def observations(self) -> float:
+        """What the record's misfit is worth. Further swings partly repeat the first."""
+        return self.policy.observations * self.swings**0.5
 
     @cached_property
-    def least_squares_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One residual a node whose sum of squares is, up to a constant, that over all samples.
-
-        Interpolating nodes to samples has a tridiagonal Gram matrix. Its Cholesky factor replaces
-        the samples exactly, so a fit costs the same however many there are.
-        """
-        size = self.track.times.size
-        place = self.at_samples(np.arange(size))
-        left = np.minimum(place.astype(int), size - 2)
-        after = place - left
-
-        def gather(at_left: np.ndarray, at_right: np.ndarray) -> np.ndarray:
-            return np.bincount(left, at_left, size) + np.bincount(left + 1, at_right, size)
-
-        diagonal = gather((1 - after) ** 2, after**2)
-        bands = [diagonal + 1e-10 * diagonal.max(), np.bincount(left, after * (1 - after), size)]
-        factor = cholesky_banded(bands, lower=True)
-        moments = gather((1 - after) * self.stress, after * self.stress)
-        return factor[0], factor[1], solve_banded((1, 0), factor, moments)
-
-    def latitude(self, states: Sequence[float]) -> list[float]:
-        """Prior widths of the starting stress, the starting states and the stress offset."""
-        rate, scale, experiment = np.abs(self.track.rate), self.scale, self.experiment
-        if self.track.cyclic:
-            return [np.inf] * (len(states) + 2)
-        known = [FIXED * size for size in states]
-        if self.rise:
-            return [FIXED * scale, *known, FIXED * scale]
-        if experiment.start != "rest":  # only an oscillation tells an offset from a real stress
-            return [10 * scale, *states, scale * (0.1 if experiment.period else FIXED)]
-        if rate[0] > 0.1 * rate.max():  # a step in rate may come with a jump in stress
-            return [scale, *known, FIXED * scale]
-        doubt = abs(self.smooth[0]) + noise_level(experiment.time, experiment.stress) / 3
-        return [doubt + FIXED * scale, *known, doubt + FIXED * scale]
-
-
-def _unrecorded_rise(experiment: Experiment) -> float:
-    """For a step in strain or stress that the first sample has missed: how long it took."""
-    if experiment.start != "flow" or experiment.period:
-        return 0.0
-    protocol, stress, strain = describe(experiment).protocol, experiment.stress, experiment.strain
-    held = protocol == "other" and np.ptp(stress) < _HELD * np.abs(stress).max()
-    # A slight motion on top of a large earlier strain looks like a step too, but does not relax.
-    early, late = (np.sign(strain[-1]) * x.mean() for x in np.array_split(stress, 2))
-    relaxes = protocol == "step strain" and early > 0 and -_HELD * early < late < early
-    if not (protocol == "creep" or held or relaxes):
-        return 0.0
-    first, interval = experiment.time[0], experiment.elapsed[1]
-    if abs(strain[0]) < abs(strain[1] - strain[0]) / 4:  # only the rate has jumped
-        return 1e-3 * interval
-    return first if 0 < first < 10 * interval else interval
-
-
-def records_of(experiments: Sequence[Experiment], fold: bool) -> list[Record]:
-    """The experiments on tracks with as many steps as the most demanding of them needs."""
-    needs = [
-        CYCLE_STEPS if fold and x.start == "cycle" else STEPS_A_SWING * max(4, swings(x))
-        for x in experiments
-    ]
-    steps = padded_size(max(needs))
-    if steps * len(experiments) > MAX_NODES:
-        raise InputError(
-            f"{len(experiments)} experiments, of which the longest reverses its flow"
-            f" {max(needs) // STEPS_A_SWING} times, need more than {MAX_NODES:,} steps in all."
-            " Use fewer or shorter records."
-        )
-    return [Record.of(experiment, steps, fold) for experiment in experiments]
-
-
-def swings(experiment: Experiment) -> int:
-    """How many times the strain changes direction in earnest."""
-    if _unrecorded_rise(experiment):  # all that moves may be noise
-        return 1
-    rate = experiment.smooth_strain(experiment.elapsed, 1)
-    moving = np.sign(rate[np.abs(rate) > 0.2 * np.abs(rate).mean()])
-    return 1 + int(np.count_nonzero(np.diff(moving)))
+    def floor(self) -> float:
+        """The misfit that even the true law may leave, as noise on its drive leads it astray."""
+        x = self.experiment
+        if self.cyclic and x.oscillation:
+            size = 2 * x.oscillation.amplitudes.size
+        else:
+            size = x.drive.curve.x.size
+        # Smoothing leaves this share of the noise. A strain's is amplified on the way to a rate.
+        gain = np.sqrt(size / x.time.size) * (size / self.swings if x.control == "strain" else 1)
+        signal = x.imposed
+        if x.control == "strain" and "rate" in x.samples:
+            signal, gain = x.samples["rate"], np.sqrt(size / x.time.size)
+        spread = max(signal.std(), np.abs(signal - signal.mean() * self.cyclic).max() / 4)
+        drive_error = max(gain, 3) * noise_level(x.time, signal) / (spread or 1.0)
+        return float(max(self.policy.resolution, drive_error))

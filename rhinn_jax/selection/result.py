@@ -1,5 +1,6 @@
 """What selection hands back: plain host data that a report or a model file can hold."""
 
+import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,24 +8,53 @@ import numpy as np
 
 from ..data import Experiment
 from ..law import Law
+from ..rheometer import Response
 from .checks import Check
-from .probes import Cycle
 from .scales import Scales
 
 
+class FitStatus(enum.StrEnum):
+    """Why a fit ended."""
+
+    CONVERGED = "converged"
+    STALLED = "stalled"  # no step lowered χ², although the gradient promised that one would
+    OUT_OF_STEPS = "out of steps"
+    ABANDONED = "abandoned"  # by a search, which had a better law
+    NOT_INTEGRABLE = "not integrable"
+
+
+class FitStats(NamedTuple):
+    trials: int  # steps of Levenberg-Marquardt
+    accepted: int  # those that lowered χ²
+    chi2: float
+    expected_chi2: float  # of a law that leaves only the errors allowed for
+
+
+class Cycle(NamedTuple):
+    """A steady oscillation."""
+
+    amplitude: float
+    omega: float
+
+
 class Estimate(NamedTuple):
-    """A fitted number in SI units with its 95% interval."""
+    """A number in SI units with its 95% interval.
+
+    `note` says if it is "at a bound" of its range, "fixed by the model", or "held, to set the
+    state's scale". The data cannot tell the last, so its interval is unbounded.
+    """
 
     name: str
     value: float
     low: float
     high: float
     unit: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fitted law. Errors are relative absolute errors, averaged over experiments."""
+    """A fitted law. `error` is its relative absolute error as `predict` runs it, on average."""
 
     law: Law
     family: str | None  # the classical model that it is, if any
@@ -34,6 +64,8 @@ class Candidate:
     error: float
     score: float  # χ² plus penalties; lower is better, and only differences mean anything
     physical: bool
+    status: FitStatus
+    stats: FitStats
 
 
 class Rival(NamedTuple):
@@ -44,12 +76,36 @@ class Rival(NamedTuple):
 
 
 class Waveform(NamedTuple):
-    """A law's response to one experiment, at its samples, with the stress offset that fits."""
+    """A law's response to one experiment, as `predict` gives it.
+
+    Attributes:
+        error: The relative absolute error in the measured signal, or NaN after a failure.
+        fitted: What a fit allowed for, which the response and the error do not: an "offset" on the
+            measured signal, and the starting value of each variable of a record in mid-flow.
+    """
 
     experiment: Experiment
-    stress: np.ndarray
-    states: np.ndarray  # sample × state
+    response: Response
     error: float
+    fitted: dict[str, float]
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The signal that the experiment measured."""
+        return getattr(self.response, self.experiment.observable)
+
+    @property
+    def measured(self) -> np.ndarray:
+        return self.experiment.samples[self.experiment.observable]
+
+    @property
+    def stress(self) -> np.ndarray:
+        return self.response.stress
+
+    @property
+    def states(self) -> np.ndarray:
+        """Sample × state."""
+        return np.reshape([*self.response.states.values()], (-1, self.experiment.time.size)).T
 
 
 class Verdict(NamedTuple):
@@ -90,6 +146,7 @@ class Selection:
     verdict: Verdict
     covered: Scales
     checks: tuple[Check, ...]
+    cautions: tuple[str, ...]  # on what the law does that the data demand, but few materials do
     waveforms: tuple[Waveform, ...]
     curves: Curves
     misfit: float  # the part of the relative residual that is not noise

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .grid import drive_of
-from .records import Record
+from ..data import Experiment
+from ..data.shape import LARGEST_STEP
+from ..rheometer.grid.spacing import swings
+
+_POINTS = 512  # at which an experiment is looked at
 
 
 class Scales(NamedTuple):
@@ -20,30 +23,53 @@ class Scales(NamedTuple):
     fastest: float
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Scales":
-        stress = np.array([max(np.abs(r.smooth).max(), r.scale) for r in records])
-        strain = np.array([r.amplitude for r in records])
-        rate = max(np.abs(r.track.rate).max() for r in records)
-        omegas = np.concatenate([_frequencies(record) for record in records])
-        largest = (stress.max(), strain.max(), rate, (stress / strain).max())
-        return cls(*map(float, (*largest, omegas.min(), omegas.max())))
+    def of(cls, experiments: Sequence[Experiment]) -> "Scales":
+        stress, strain, rate, slowest, fastest = np.array([_extent(x) for x in experiments]).T
+        modulus = np.max(stress / np.where(strain, strain, np.inf))
+        largest = (stress.max(), strain.max(), rate.max(), modulus or stress.max() / strain.max())
+        return cls(*map(float, (*largest, slowest.min(), fastest.max())))
 
     @property
     def omega(self) -> float:
         return (self.slowest * self.fastest) ** 0.5
 
 
-def _frequencies(record: Record) -> list[float]:
+def spread_times(x: Experiment, count: int = _POINTS) -> np.ndarray:
+    """Elapsed times that are even over a steady cycle, and otherwise as dense as the samples."""
+    if x.start == "cycle":
+        return np.linspace(0, x.span, count + 1)
+    return np.interp(np.linspace(0, x.time.size - 1, count + 1), np.arange(x.time.size), x.elapsed)
+
+
+def _extent(x: Experiment) -> tuple[float, ...]:
+    """The largest stress, strain and rate, and the lowest and highest frequency probed."""
+    time = spread_times(x, max(_POINTS, min(x.time.size, 16 * _POINTS)))
+    strain, stress = x.smooth_strain(time), x.smooth_stress(time)
+    if x.start == "cycle":
+        amplitude, stress = np.ptp(strain) / 2, np.ptp(stress) / 2 or stress
+    elif x.start == "rest" and x.shape[0] in ("step strain", "creep", "steady rate"):
+        amplitude = min(np.abs(strain).max(), max(np.ptp(strain), LARGEST_STEP))
+    else:  # not counting any strain that the record starts with
+        amplitude = min(np.abs(strain).max(), np.ptp(strain))
+    slowest, fastest = _frequencies(x, time)
+    rate = max(np.abs(x.smooth_strain(time, 1)).max(), amplitude * slowest / np.pi)
+    if x.control == "strain" and x.before:  # the flow before it has set the stress too
+        rate, amplitude = max(rate, abs(x.before)), max(amplitude, 1.0)
+    return np.abs(stress).max(), amplitude, rate, slowest, fastest
+
+
+def _frequencies(x: Experiment, time: np.ndarray) -> tuple[float, float]:
     """The lowest and highest angular frequency that a record probes and its samples resolve."""
-    experiment = record.experiment
-    if experiment.period:
-        return [2 * np.pi / experiment.period]
-    sampling = 1 / np.median(np.diff(experiment.time))
-    if record.swings < 3:  # a transient, which shows times from a few samples up
-        slowest = np.pi / experiment.elapsed[-1]
-        return [slowest, np.clip(0.1 * sampling, slowest, 30 * slowest)]
-    step, strain, rate, accel, *_ = drive_of([record.track])
-    strain = strain - np.average(strain, weights=step)
-    powers = np.sqrt([np.average(x**2, weights=step) for x in (strain, rate, accel)])
+    if x.period:
+        return (2 * np.pi / x.period,) * 2
+    sampling, curve = 1 / np.median(np.diff(x.time)), x.drive.curve
+    if x.drive.breaks.size or swings(curve(time)) < 3:  # it shows times from a few samples up
+        slowest = np.pi / x.elapsed[-1]
+        early = 0.1 / np.quantile(np.diff(x.time), 0.25)
+        return slowest, np.clip(early, slowest, 30 * slowest if early < 0.2 * sampling else np.inf)
+    middles, step = (time[1:] + time[:-1]) / 2, np.diff(time)
+    values, slopes, bends = (curve(middles, order) for order in range(3))
+    values = values - np.average(values, weights=step)
+    powers = np.sqrt([np.average(x**2, weights=step) for x in (values, slopes, bends)])
     slowest = powers[1] / powers[0]
-    return [slowest, max(slowest, min(powers[2] / powers[1], sampling / 2))]
+    return slowest, max(slowest, min(powers[2] / powers[1], sampling / 2))

@@ -5,16 +5,16 @@ from itertools import islice, product
 
 from ..law import Library
 from ..law.state_families import WITH_STATES
-from .choice import Choice, choose, is_patchwork, merit
-from .evidence import Errors
-from .fitting import Fit, Problem
+from .choice import Choice, choose, merit
+from .coordinates import point_of
 from .host import on_host, threads
-from .kinds import MAX_STATES, Kind, extensions
+from .kinds import MAX_STATES, StateKind, extensions
+from .least_squares import FitResult, least_squares
+from .objective import Objective
 from .proposals import reselected
 from .search import Search
 from .space import Space
 
-_CLEARLY_BETTER = 0.85  # ratio of errors on experiments left out
 _SHORT = 3  # parameters
 _THREADS = 2
 
@@ -52,38 +52,39 @@ def leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
     search, size = choice.search, choice.fit.point.form.size
     fits = [choice.fit, *search.ranked()[:8]]
-    short = [fit for fit in fits if choice.errors.misfit or not is_patchwork(fit)]
+    short = [fit for fit in fits if choice.errors.misfit or not Choice.of(search, fit).is_patchwork]
     # Patches that only mimic a shorter, unphysical law do not point to a state.
     short += [
         fit for fit in fits[1:2] if fit.point.form.size < size and not search.is_physical(fit)
     ]
-    return choice.left_out is not None and not _reaches_noise(choice, short)
+    return choice.can_be_validated and not _reaches_noise(choice, short)
 
 
 def beats(challenger: Choice, holder: Choice) -> bool:
     simpler = challenger.fit.point.form.size <= holder.fit.point.form.size
-    predicts = challenger.typical_error < (1 if simpler else _CLEARLY_BETTER) * holder.typical_error
+    share = 1 if simpler else holder.policy.state_gain
+    predicts = challenger.typical_error < share * holder.typical_error
     return predicts and merit(challenger) < merit(holder)
 
 
 def _contenders(
-    base: Choice, library: Library, options: Sequence[tuple[Kind, ...]]
-) -> list[tuple[Choice, tuple[Kind, ...]]]:
+    base: Choice, library: Library, options: Sequence[tuple[StateKind, ...]]
+) -> list[tuple[Choice, tuple[StateKind, ...]]]:
     """For each set of kinds, the best law that has more states than `base`."""
-    old, had = base.problem, set(base.law.states)
+    old, had = base.objective, set(base.law.states)
 
     @on_host
-    def fit_families(kinds: Sequence[Kind]) -> Search:
+    def fit_families(kinds: Sequence[StateKind]) -> Search:
         names = {kind.name for kind in kinds}
         families = [family for family in WITH_STATES if set(family.example.states or ()) == names]
         reserved = [*old.space.reserved, *(family.example for family in families)]
-        space = Space(library, old.space.scales, [kind.recipe() for kind in kinds], reserved)
-        search = Search(Problem(space, old.records, old.errors), fewest_states=len(had) + 1)
+        space = Space(library, old.space.scales, old.policy, [x.recipe() for x in kinds], reserved)
+        search = Search(Objective(space, old.data, old.errors), fewest_states=len(had) + 1)
         search.add_families(families, spread=4)
         return search
 
     @on_host
-    def finish(search: Search, kinds: Sequence[Kind], solves: bool) -> Choice | None:
+    def finish(search: Search, kinds: Sequence[StateKind], solves: bool) -> Choice | None:
         # A kind with no seeds is explored only if its classical model is already a match.
         seeded = all(any(kind.seeds(old.space.scales)) for kind in kinds)
         matches = any(fit.score < base.fit.score for fit in search.families())
@@ -101,21 +102,22 @@ def _contenders(
     return [(x, kinds) for x, kinds in zip(found, options, strict=True) if x is not None]
 
 
-def _reaches_noise(choice: Choice, fits: Iterable[Fit]) -> bool:
-    return any(Errors.of(choice.problem.records, fit.stress).misfit == 0 for fit in fits)
+def _reaches_noise(choice: Choice, fits: Iterable[FitResult]) -> bool:
+    return any(choice.search.misfit(fit) == 0 for fit in fits)
 
 
-def _couple(search: Search, base: Choice, kind: Kind) -> None:
-    """Let a state run unfelt beside a good law, and fit the terms of it that the stress wants.
+def _couple(search: Search, base: Choice, kind: StateKind) -> None:
+    """Run an uncoupled state beside a good law, and fit the couplings that help most.
 
     A state can do the work of the longer law's patches, so a short classical law is tried too.
     """
-    problem, space = search.problem, search.problem.space
+    objective, space = search.objective, search.objective.space
     short = [fit for fit in base.search.families() if fit.point.form.size <= _SHORT][:1]
     for fit, seed in product([base.fit, *short], kind.seeds(space.scales)):
-        recipe = base.problem.space.law(fit.theta).recipe()
-        if centre := problem.fit(space.point_of(recipe, kind.recipe(seed)), steps=0):
-            useful = [p for p in reselected(problem, centre) if search.admits(p.point)]
+        recipe = base.objective.space.law(fit.theta).recipe()
+        centre = least_squares(objective, point_of(space, recipe, kind.recipe(seed)), steps=0)
+        if centre.ok:
+            useful = [p for p in reselected(objective, centre) if search.admits(p.point)]
             for near in (True, False):
                 alike = [proposal for proposal in useful if proposal.near == near]
                 if best := min(alike, key=lambda proposal: proposal.expected, default=None):

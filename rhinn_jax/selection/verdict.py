@@ -5,25 +5,27 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .choice import Choice, is_patchwork
-from .fitting import Problem, covariance
-from .probes import FREQUENCY_REACH, STRAIN_REACH, Cycle, Probes, Startup
-from .result import Verdict
+from ..rheometer import Grid, Protocol, protocols, solve
+from ..rheometer.grid import GridSolver
+from .choice import Choice
+from .coordinates import directions_at
+from .least_squares import covariance
+from .policy import Policy
+from .result import Cycle, Verdict
 from .scales import Scales
 
-DIFFERENT = 0.03  # mean relative difference in predicted stress that counts as another law
-_PLAUSIBLE = 10.0  # in score, or odds of 150 to 1
-_PLAUSIBLE_WITH_MISFIT = 25.0
 _MAX_RIVALS = 8
-_ONE_FREQUENCY = 1.5  # ratio of fastest to slowest
+_LARGEST_AMPLITUDE = 30.0  # that is worth asking of an instrument
+_POINTS = 64  # in an imagined test
 
 
 def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     """The physical laws, from any of the searches, that score nearly as well as the chosen."""
-    search = chosen.search
-    bar = chosen.fit.score + (_PLAUSIBLE_WITH_MISFIT if chosen.errors.misfit else _PLAUSIBLE)
+    search, policy = chosen.search, chosen.policy
+    bar = chosen.fit.score
+    bar += policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
     near = filter(search.is_physical, takewhile(lambda fit: fit.score < bar, search.ranked()))
-    found = [Choice(search, chosen.problem, fit) for fit in islice(near, 3 * _MAX_RIVALS)]
+    found = [Choice(search, chosen.objective, fit) for fit in islice(near, 3 * _MAX_RIVALS)]
     found += [x for x in (other.under(chosen.errors) for other in others) if x.fit.score < bar]
     distinct = {(chosen.law.equations, chosen.law.terms): chosen}
     for rival in sorted(found, key=lambda rival: rival.fit.score):
@@ -31,59 +33,63 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     return [*distinct.values()][1 : 1 + _MAX_RIVALS]
 
 
-def _reach(scales: Scales) -> list[Cycle | Startup]:
+def _reach(scales: Scales, policy: Policy) -> list[Protocol]:
     """Tests that span the conditions under which a law is to be trusted."""
-    omegas = (scales.slowest / FREQUENCY_REACH, scales.omega, scales.fastest * FREQUENCY_REACH)
-    cycles = [Cycle(STRAIN_REACH * share, omega) for omega in omegas for share in (0.01, 0.1, 1)]
-    return [*cycles, *map(Startup, (scales.slowest / 15, scales.slowest / 2, scales.fastest))]
+    strain, factor = policy.strain_reach, policy.frequency_reach
+    omegas = (scales.slowest / factor, scales.omega, scales.fastest * factor)
+    cycles = [(strain * share, omega) for omega in omegas for share in (0.01, 0.1, 1)]
+    rates = (scales.slowest / 15, scales.slowest / 2, scales.fastest)
+    return [
+        *(protocols.oscillation(*cycle, points=_POINTS) for cycle in cycles),
+        *(protocols.startup(rate, strain / rate, points=_POINTS) for rate in rates),
+    ]
 
 
-def _differences(
-    chosen: Choice, rivals: Sequence[Choice], tests: Sequence[Cycle | Startup]
-) -> np.ndarray:
-    """By how much each test could differ: first within the intervals, then under each rival."""
-    probes = Probes(chosen.problem, tests)
-    own = probes.run(chosen.fit.theta, chosen.problem.space.directions(chosen.fit.point))
-    if own is None:
-        return np.ones((1 + len(rivals), len(tests)))
-    variance = np.sum(own.sensitivity @ covariance(chosen.fit.gram) * own.sensitivity, axis=-1)
-    changes = [2 * np.sqrt(np.abs(variance))]
-    for rival in rivals:
-        same = rival.problem.space is chosen.problem.space
-        theirs = (probes if same else Probes(rival.problem, tests)).run(rival.fit.theta)
-        changes.append(theirs.stress - own.stress if theirs else own.stress)
-    return np.array([probes.difference(change, own.stress) for change in changes])
+def _differences(chosen: Choice, rivals: Sequence[Choice], tests: list[Protocol]) -> np.ndarray:
+    """By how much each test could differ: first within the intervals, then under each rival.
+
+    A difference is relative and absolute, up to 1, which also stands for a failure.
+    """
+    space, fit = chosen.objective.space, chosen.fit
+    solver = GridSolver(space.template, grid := Grid.of(tests, space.template))
+    solution = solver.solve(fit.theta, directions_at(space, fit.point))
+    stress = np.array([x.stress for x in solver.responses(solution.trajectory, solution.converged)])
+    nodes = solution.sensitivity[:, :, 0].reshape(-1, fit.point.form.size)
+    slopes = np.array([placement.at_samples(nodes) for placement in grid.placements])
+    changes = [2 * np.sqrt(np.abs(np.sum(slopes @ covariance(fit.gram) * slopes, axis=-1)))]
+    changes += [[x.stress for x in solve(rival.template, grid)] - stress for rival in rivals]
+    return np.fmin(np.abs(changes).sum(axis=-1) / np.abs(stress).sum(axis=-1), 1.0)
 
 
 def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float]]:
     """The verdict, and how far each rival's predictions are from the chosen law's."""
-    scales, misfit = chosen.problem.space.scales, chosen.misfit
-    spread, *apart = _differences(chosen, rivals, _reach(scales)).mean(axis=1).tolist()
-    reasons = coverage_gaps(scales)
-    if max(apart, default=0) > DIFFERENT:
+    scales, misfit, policy = chosen.objective.space.scales, chosen.misfit, chosen.policy
+    spread, *apart = _differences(chosen, rivals, _reach(scales, policy)).mean(axis=1).tolist()
+    reasons = coverage_gaps(scales, policy)
+    if max(apart, default=0) > policy.different:
         reasons.append(
             f"Other laws fit about as well, yet differ by up to {max(apart):.0%} on tests that"
             " were not run."
         )
-    if spread > DIFFERENT:
+    if spread > policy.different:
         reasons.append(f"The coefficients are loose enough to move predictions by {spread:.0%}.")
-    if misfit > DIFFERENT / 2:
+    if misfit > policy.tolerable_misfit:
         reasons.append(f"The law leaves a misfit of {misfit:.1%} that is not noise.")
-    elif (misfit or is_patchwork(chosen.fit)) and (chosen.left_out or 1.0) > DIFFERENT:
+    elif (misfit or chosen.is_patchwork) and (chosen.left_out or 1.0) > policy.different:
         reasons.append("The law looks like an approximation, which left-out data do not bear out.")
     following = _next_experiments(chosen, rivals) if reasons else ()
     return Verdict(tuple(reasons), following), apart
 
 
-def coverage_gaps(scales: Scales) -> list[str]:
+def coverage_gaps(scales: Scales, policy: Policy) -> list[str]:
     """Doubts that no fit can settle, because the data never go there."""
     gaps = []
-    if scales.strain < STRAIN_REACH / 2:
+    if scales.strain < policy.strain_reach / 2:
         gaps.append(
             f"The strain never exceeds {scales.strain:.2g}, so yielding or thinning at larger"
             " strains would go unseen."
         )
-    if scales.fastest < _ONE_FREQUENCY * scales.slowest:
+    if scales.fastest < policy.one_frequency * scales.slowest:
         gaps.append(
             f"All data are at one frequency ({scales.omega:.3g} rad/s), where γ̈ = −ω²γ, so"
             " laws that differ at every other frequency fit alike."
@@ -93,25 +99,25 @@ def coverage_gaps(scales: Scales) -> list[str]:
 
 def _next_experiments(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Cycle, ...]:
     """The oscillations on which the plausible laws differ most, among those not yet measured."""
-    scales = chosen.problem.space.scales
-    done = _measured(chosen.problem)
-    amplitudes = np.geomspace(min(done[:, 0].min(), 0.03), max(STRAIN_REACH, scales.strain), 12)
+    scales, policy = chosen.objective.space.scales, chosen.policy
+    moving = (x for x in chosen.objective.data.experiments if np.ptp(x.strain))
+    each = [Scales.of([x]) for x in moving] or [scales]
+    done = np.array([(s.strain, s.omega) for s in each])
+    largest = max(policy.strain_reach, min(scales.strain, _LARGEST_AMPLITUDE))
+    amplitudes = np.geomspace(min(done[:, 0].min(), 0.03), largest, 12)
 
     def most_telling(omegas: Sequence[float]) -> tuple[Cycle, float]:
         tests = [Cycle(float(f"{a:.2g}"), omega) for omega in omegas for a in amplitudes]
-        apart = _differences(chosen, rivals, tests).mean(axis=0)
+        cycles = [protocols.oscillation(*test, points=_POINTS) for test in tests]
+        apart = _differences(chosen, rivals, cycles).mean(axis=0)
         # Laws can agree for want of data, and repeating a test settles little.
         novelty = np.linalg.norm(np.log(np.array(tests)[:, None] / done), axis=2).min(axis=1)
-        best = int(np.argmax((apart + DIFFERENT) * np.minimum(novelty, 3.0)))
+        best = int(np.argmax((apart + policy.different) * np.minimum(novelty, 3.0)))
         return tests[best], float(apart[best])
 
-    several = scales.fastest > _ONE_FREQUENCY * scales.slowest
+    several = scales.fastest > policy.one_frequency * scales.slowest
     known, worth = most_telling([scales.slowest, scales.fastest] if several else [scales.omega])
-    new, _ = most_telling([scales.slowest / FREQUENCY_REACH, scales.fastest * FREQUENCY_REACH])
-    return (known, new) if worth > DIFFERENT or scales.strain < STRAIN_REACH / 2 else (new,)
-
-
-def _measured(problem: Problem) -> np.ndarray:
-    """The amplitude and frequency of each experiment."""
-    scales = [Scales.of([record]) for record in problem.records]
-    return np.array([(s.strain, s.omega) for s in scales])
+    factor = policy.frequency_reach
+    new, _ = most_telling([scales.slowest / factor, scales.fastest * factor])
+    unseen = worth > policy.different or scales.strain < policy.strain_reach / 2
+    return (known, new) if unseen else (new,)

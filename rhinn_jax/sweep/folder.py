@@ -14,6 +14,13 @@ from .training import Outcome
 _REMEDY = "Choose another --out, or delete that folder to start again."
 
 
+def _essence(name: str, setting: Any) -> Any:
+    """A setting without what another release may say differently of the same sweep."""
+    if name == "data":  # how each record starts is inferred, not part of the data
+        return [(role, digest) for role, *_, digest in map(str.split, setting)]
+    return None if name == "version" else setting
+
+
 class Folder(NamedTuple):
     path: Path
 
@@ -29,7 +36,7 @@ class Folder(NamedTuple):
             changed = [
                 name
                 for name, value in json.loads(json.dumps(settings)).items()
-                if contents["settings"][name] != value
+                if _essence(name, contents["settings"][name]) != _essence(name, value)
             ]
             jobs = [
                 Job(number, Bucket(*bucket), tuple(Member(*member) for member in members))

@@ -88,7 +88,8 @@ def _forward(sums: Jet, kernels: Array, biases: Array, depth: Array) -> tuple[Je
         return record(tapes, layer, _tanh(sums, biases[layer]))
 
     tapes = tuple(jnp.zeros((len(biases), *x.shape), x.dtype) for x in sums)
-    tapes = jax.lax.fori_loop(1, depth, advance, record(tapes, 0, _tanh(sums, biases[0])))
+    tapes = record(tapes, 0, _tanh(sums, biases[0]))
+    tapes = jax.lax.fori_loop(1, depth, advance, tapes) if len(kernels) else tapes
     return _at(tapes, depth - 1), (tapes, kernels, biases, depth)
 
 
@@ -109,7 +110,8 @@ def _backward(saved: tuple, cotangents: Jet) -> tuple:
 
     top = _tanh_transposed(_at(tapes, depth - 1), cotangents)
     carry = top, jnp.zeros_like(kernels), jnp.zeros_like(biases)
-    of_sums, of_kernels, of_biases = jax.lax.fori_loop(1, depth, retreat, carry)
+    carry = jax.lax.fori_loop(1, depth, retreat, carry) if len(kernels) else carry
+    of_sums, of_kernels, of_biases = carry
     return of_sums, of_kernels, of_biases.at[0].set(of_sums[0].sum(axis=1)), None
 
 

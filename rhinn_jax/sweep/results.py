@@ -9,11 +9,11 @@ import jax
 import numpy as np
 
 from ..ado.network import Network
-from ..data import padded_size, relative_absolute_error
+from ..data import Experiment
 from ..files import PathLike, write_csv
 from ..law import Law
 from ..law.notation import PYTHON
-from ..rheometer import Status, protocols, simulate
+from ..rheometer import Status, measurements, solve
 from .grid import Member
 from .hardware import on_host
 from .study import Study, rebuilt
@@ -47,11 +47,8 @@ class Judge:
     """Turns outcomes into rows. Laws keep the library's whole structure, so it compiles once."""
 
     def __init__(self, study: Study, workload: Workload) -> None:
-        size = padded_size(max(experiment.time.size for experiment in study.judges))
-        self._tests = [
-            (protocols.measured(rebuilt(e, slice(None), "strain"), size=size), e.stress)
-            for e in study.judges
-        ]
+        self._experiments = [rebuilt(e, slice(None), "strain") for e in study.judges]
+        self._protocols = [x.protocol for x in measurements(self._experiments)]
         self._role = "held-out" if study.held_out else "training"
         self._candidates = jax.tree.map(lambda x: np.asarray(x, float), workload.problem.candidates)
         self._inputs = workload.unseen.points.inputs.shape[1]
@@ -67,14 +64,13 @@ class Judge:
         return Row(member, status, outcome.rae_network, error, self._role, size, law.pruned())
 
     def _integrate(self, law: Law) -> tuple[str, float]:
-        errors = []
-        for protocol, measured in self._tests:
-            with on_host():
-                response = jax.device_get(simulate(law, protocol, tolerance=_TOLERANCE))
+        with on_host():
+            responses = solve(law, self._protocols, tolerance=_TOLERANCE)
+        for response in responses:
             if not response.ok:
                 return f"law_{Status(int(response.status)).name.lower()}", math.nan
-            errors.append(relative_absolute_error(response.stress[: measured.size], measured))
-        return "ok", float(np.mean(errors))
+        errors = map(Experiment.error_of, self._experiments, responses)
+        return "ok", float(np.mean([error for error in errors if error is not None] or math.nan))
 
 
 def write_results(path: PathLike, rows: Sequence[Row]) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from ..ado.problem import prepare, samples_at
 from ..ado.schedule import Schedule
-from ..data import Control, Experiment, require_trainable
+from ..data import Control, Experiment, require_trainable, spare
 from ..data.experiment import MIN_POINTS
 from ..errors import InputError
 from ..law import CARBOPOL, PAPER_LIBRARY, Library
@@ -19,7 +20,6 @@ from .training import Workload
 
 _UNSEEN = 5  # one sample in so many judges the network
 _MOST_UNSEEN = 1024  # of each experiment
-_HELD_OUT = 4  # one experiment in so many judges the law
 
 _TRAINING_CYCLES = ((0.01, 1.0), (10.0, 1.0))  # amplitude, and frequency in rad/s
 _HELD_OUT_CYCLES = tuple((a, omega) for omega in (0.316, 0.562) for a in (0.1, 1.0, 10.0))
@@ -54,7 +54,7 @@ class Study:
     def split(cls, experiments: Sequence[Experiment], library: Library = PAPER_LIBRARY) -> Self:
         """Hold out every fourth experiment by size of strain, but neither of the extremes."""
         require_trainable(experiments)
-        held_out = sorted(experiments, key=lambda e: np.ptp(e.strain))[2:-1:_HELD_OUT]
+        held_out = spare(experiments)
         return cls([e for e in experiments if e not in held_out], held_out, library)
 
     @property
@@ -72,18 +72,30 @@ class Study:
     def digest(self) -> list[str]:
         """A hash of each experiment's numbers, in the precision of training."""
         return [
-            f"{role} {e.control} {e.start} "
-            + hashlib.sha256(np.array([e.elapsed, e.strain, e.stress], np.float32).data).hexdigest()
+            f"{role} {e.control} {e.start} {_hash(e)}"
             for role, experiments in (("training", self.training), ("held-out", self.held_out))
             for e in experiments
         ]
 
 
+def _hash(experiment: Experiment) -> str:
+    """As format 1 of the folder defines it, where a rate counts as its plain integral."""
+    strain = experiment.strain
+    if (rate := experiment.samples.get("rate")) is not None:
+        strain = cumulative_trapezoid(rate, experiment.time, initial=0)
+        strain -= strain.mean() * (experiment.start == "cycle")
+    signals = np.array([experiment.elapsed, strain, experiment.stress], np.float32)
+    return hashlib.sha256(signals.data).hexdigest()
+
+
 def rebuilt(experiment: Experiment, rows: np.ndarray | slice, control: Control) -> Experiment:
-    """Those rows of the experiment, under that control, with the same start and period."""
-    signals = (x[rows] for x in (experiment.time, experiment.strain, experiment.stress))
-    known = {"name": experiment.name, "start": experiment.start, "period": experiment.period}
-    return Experiment(*signals, control=control, **known)
+    """Those rows of the experiment, under that control, with the same period and kind of start."""
+    known = {"control": control, "period": experiment.period}
+    if experiment.start == "cycle":
+        return experiment.replace(rows, start="cycle", **known)
+    if control == experiment.control:
+        return experiment.replace(rows, **known)
+    return experiment.replace(rows, start="flow", before=None, previous=None, **known)
 
 
 def _unseen_rows(experiment: Experiment) -> np.ndarray:

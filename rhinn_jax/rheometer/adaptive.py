@@ -1,0 +1,226 @@
+"""The adaptive integrator: protocols run stage by stage, each stage by one compiled program."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PyTree, Scalar
+
+from ..data import History, padded_size
+from ..data.arrays import namespace
+from ..law import Law
+from .failure import undefined_where
+from .integration import Leg, Progress, advance, imposed, sample_at, typical_response
+from .protocol import STEADY_TIMES, Function, Protocol, Stage, has_settled
+from .response import Response, Sample, Status
+from .solver import Vector
+from .steady import steady_start
+from .systems import System, can_step, on_system, systems_for
+
+_LEAST_SIZE = 512  # of a measured stage: padding costs milliseconds and a new shape costs seconds
+_FAINT = 1e-2  # of the typical response to a function: the least to which errors are related
+
+Kinds = tuple[type[System], ...]
+
+
+class _State(NamedTuple):
+    """The sample between two stages or, after a failure, at the last point that was reached."""
+
+    sample: Sample
+    hidden: Vector
+    origin: Scalar  # the strain that the law sees, less the one in `sample`
+    peak: tuple[Sample, Vector]  # the largest sizes so far, of the signals and the hidden states
+    status: Array
+
+
+def solve_adaptively(law: Law, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
+    """A response for each protocol. A history that several share is integrated once."""
+    law, tolerance = _floats((law, tolerance))
+    stages = {id(stage): stage for x in protocols for stage in (*x.history, *x.stages)}.values()
+    measured = [stage for stage in stages if isinstance(stage.signal, History)]
+    sizes = [_LEAST_SIZE, *(max(x.time.size, len(x.signal.starts)) for x in measured)]
+    reached: dict[int, _State] = {}
+
+    def run(stage: Stage, state: _State, steps: bool) -> tuple[_State, tuple[Sample, Array]]:
+        count, signal = stage.time.size, stage.signal
+        size = max(x.time.size for x in stages if type(x.signal) is type(signal))
+        if isinstance(signal, History):
+            signal = signal.padded(size := padded_size(max(sizes)))
+        xp = namespace(stage)
+        stops = xp.concatenate([stage.time, xp.full(size + 1 - count, stage.duration)])
+        steps = steps and (stage.control == "stress" or can_step(law))
+        kinds = systems_for(law, stage.control)
+        result = _stage(law, *_floats((signal, stops, state)), tolerance, kinds, steps)
+        state, samples = _on_host(result)
+        samples = jax.tree.map(lambda x: x[:count], samples)
+        reached[id(stage)] = state = _settled(stage, state, samples[0]) if stage.settles else state
+        return state, samples
+
+    def respond(protocol: Protocol) -> Response:
+        known = [i for i, stage in enumerate(protocol.history, 1) if id(stage) in reached]
+        state = reached[id(protocol.history[known[-1] - 1])] if known else _first(law, protocol)
+        for stage in protocol.history[known[-1] if known else 0 :]:
+            state, _ = run(stage, state, True)
+        shown = protocol.origin
+        if protocol.period is not None:
+            signal, kinds = protocol.stages[0].signal, systems_for(law, protocol.control)
+            signal = signal.padded(_LEAST_SIZE) if isinstance(signal, History) else signal
+            arguments = _floats((signal, protocol.period, state))
+            state = _on_host(_cycle(law, *arguments, tolerance, kinds, protocol.mirrored))
+            shown = shown + state.sample.strain
+        state = state._replace(
+            sample=state.sample._replace(time=protocol.clock, strain=shown),
+            origin=state.origin + (state.sample.strain - shown),
+        )
+        parts = []
+        for stage in protocol.stages:
+            state, samples = run(stage, state, protocol.period is None)
+            parts.append(samples)
+        samples, hidden = jax.tree.map(lambda *x: namespace(x).concatenate(x), *parts)
+        states = dict(zip(law.states, hidden.T, strict=True))
+        return Response(**samples._asdict(), states=states, status=state.status, end=state.sample)
+
+    return list(map(respond, protocols))
+
+
+def _floats(tree: PyTree) -> PyTree:
+    """Every number but a status as a float of the caller's precision, which compiles once."""
+    kind = jnp.result_type(float)
+
+    def converted(x: Any) -> Any:
+        return namespace(x).asarray(x, kind)
+
+    def is_state(x: Any) -> bool:
+        return isinstance(x, _State)
+
+    def part(x: Any) -> Any:
+        if is_state(x):
+            return jax.tree.map(converted, x._replace(status=None))._replace(status=x.status)
+        return converted(x)
+
+    return jax.tree.map(part, tree, is_leaf=is_state)
+
+
+def _on_host(tree: PyTree) -> PyTree:
+    """Concrete arrays as NumPy's, whose slices and sums compile nothing."""
+    return jax.tree.map(lambda x: namespace(x).asarray(x), tree)
+
+
+def _first(law: Law, protocol: Protocol) -> _State:
+    peak = Sample(*np.zeros(4)), np.zeros(len(law.states))
+    return _State(protocol.before, law.initial, np.zeros(()), peak, np.zeros((), np.int32))
+
+
+def _settled(stage: Stage, state: _State, samples: Sample) -> _State:
+    """The state after a steady flow, whose strain is no measure for what follows."""
+    xp, (signals, hidden) = namespace(state, samples), state.peak
+    unsettled = (state.status == Status.OK.value) & ~has_settled(stage, samples)
+    return state._replace(
+        peak=(signals._replace(strain=signals.strain / STEADY_TIMES), hidden),
+        status=xp.where(unsettled, Status.UNSETTLED.value, state.status).astype(np.int32),
+    )
+
+
+def _progress(system: System, state: _State) -> Progress:
+    progress = Progress.at(system.unknowns(state.sample, state.hidden))
+    return progress._replace(peak=system.unknowns(*state.peak), status=state.status)
+
+
+def _after(system: System, state: _State, progress: Progress, sample: Sample) -> _State:
+    signals = state.peak[0]._replace(**dict(zip(system.responses, progress.peak, strict=False)))
+    peak = signals, system.hidden(progress.peak)
+    return _State(sample, system.hidden(progress.unknowns), state.origin, peak, progress.status)
+
+
+def _instant(signal: PyTree, time: Scalar | float, shift: Scalar | float = 0.0) -> Leg:
+    return Leg(signal, jnp.asarray(time, float), jnp.zeros(()), jnp.zeros(()), shift)
+
+
+@partial(jax.jit, static_argnums=(5, 6))
+def _cycle(
+    law: Law,
+    signal: PyTree,
+    period: Scalar,
+    rest: _State,
+    tolerance: Scalar,
+    kinds: Kinds,
+    mirrored: bool,
+) -> _State:
+    """The state from which the signal repeats its cycle."""
+
+    def shoot(system: System) -> _State:
+        guess = system.unknowns(rest.sample, rest.hidden)
+        start, end = steady_start(system, signal, period, mirrored, guess, tolerance)
+        first = sample_at(system, _instant(signal, 0.0), 0.0, start.unknowns)
+        found = start.status == Status.OK.value
+        return _after(system, rest, start, jax.tree.map(partial(jnp.where, found), first, end))
+
+    return on_system(kinds, law, rest.origin, shoot)
+
+
+@partial(jax.jit, static_argnums=(5, 6))
+def _stage(
+    law: Law,
+    signal: PyTree,
+    stops: Array,
+    state: _State,
+    tolerance: Scalar,
+    kinds: Kinds,
+    steps: bool,
+) -> tuple[_State, tuple[Sample, Array]]:
+    """The state after the last stop, and the signals and hidden states at each."""
+
+    def integrate(system: System) -> tuple[_State, tuple[Sample, Array], Array]:
+        first = imposed(system, _instant(signal, 0.0), 0.0)
+        shift = state.sample.strain - first.value if system.stepped else 0.0
+        step = (
+            first.slope - state.sample.rate if system.stepped else first.value - state.sample.stress
+        )
+        legs, progress, size = _legs(stops, step if steps else None), _progress(system, state), 0.0
+        if isinstance(signal, Function):
+            size = jax.lax.stop_gradient(jnp.abs(signal(stops[-1] * np.linspace(0, 1, 257))).max())
+            typical = typical_response(
+                *jax.lax.stop_gradient((system, progress.unknowns, size, stops[-1]))
+            )
+            progress = progress._replace(peak=jnp.maximum(progress.peak, _FAINT * typical))
+
+        def run(progress: Progress, row: tuple[Scalar, ...]) -> tuple[Progress, Progress]:
+            progress = advance(system, Leg(signal, *row, shift, size), progress, tolerance)
+            return progress, progress
+
+        def sample(time: Scalar, unknowns: Array) -> Sample:
+            return sample_at(system, _instant(signal, time, shift), 0.0, unknowns)
+
+        after, path = jax.lax.scan(run, progress, legs)
+        reached = path.status == Status.OK.value
+        samples = jax.vmap(sample)(stops, path.unknowns[1:])
+        last = (column[jnp.minimum(reached.sum(), reached.size - 1)] for column in legs)
+        end = sample_at(system, Leg(signal, *last, shift), after.fraction, after.unknowns)
+        end = end._replace(time=state.sample.time + end.time)
+        end = jax.tree.map(partial(jnp.where, state.status == Status.OK.value), end, state.sample)
+        hidden = jax.vmap(system.hidden)(path.unknowns[1:])
+        return _after(system, state, after, end), (samples, hidden), ~reached[1:]
+
+    after, (samples, hidden), failed = on_system(kinds, law, state.origin, integrate)
+    unknown = partial(undefined_where, inputs=(law, signal, stops))
+    lost = {name: unknown(failed, getattr(samples, name)) for name in kinds[0].responses}
+    if "strain" in lost:
+        lost["rate"] = unknown(failed, samples.rate)
+    samples = samples._replace(time=state.sample.time + stops, **lost)
+    return after, (samples, unknown(failed[:, None], hidden))
+
+
+def _legs(stops: Array, step: Scalar | None) -> tuple[Array, Array, Array]:
+    """The start, duration and step of each leg: a step onto the signal, then up to each stop."""
+    edges = jnp.append(0.0, stops)
+    # One rounding error of the sampling interval: a step's limit is reached to working precision.
+    gaps = jax.lax.stop_gradient(jnp.diff(edges))
+    instant = jnp.finfo(stops.dtype).eps * jnp.min(gaps, where=gaps > 0, initial=gaps.max())
+    return (
+        jnp.append(0.0, edges[:-1]),
+        jnp.append(0.0 if step is None else instant, jnp.diff(edges)),
+        jnp.append(0.0 if step is None else step, jnp.zeros_like(stops)),
+    )

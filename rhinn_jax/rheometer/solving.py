@@ -1,0 +1,74 @@
+"""`solve`: from a law and protocols to responses, by either integrator."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from ..data.arrays import namespace
+from ..errors import InputError
+from ..law import Law
+from .adaptive import solve_adaptively
+from .grid import Grid, GridSolver, solve_to_tolerance
+from .integration import default_tolerance
+from .protocol import Protocol
+from .response import Response
+from .systems import can_step
+
+_GRID_TOLERANCE = 1e-3
+
+Integrator = Literal["adaptive", "grid"]
+
+
+def solve(
+    law: Law,
+    protocols: Sequence[Protocol] | Grid,
+    *,
+    integrator: Integrator = "adaptive",
+    tolerance: Any = None,
+) -> list[Response]:
+    """The response of a law to each protocol.
+
+    A failure to integrate raises nothing: see `Response.status` and `Response.failure`.
+
+    Args:
+        protocols: Or a `Grid` on which they have been laid already, to be used for many laws.
+        integrator: "adaptive" holds the error to `tolerance`, at the caller's precision, and
+            composes with `jit`, `vmap` and `grad`. "grid" is the one that fits use: fixed steps in
+            float64 on the host, which are far cheaper to compile.
+        tolerance: The adaptive relative error in a step: 1e-8 in float64 and 3e-6 in float32. A
+            grid is refined until the response changes by less than this, by default 1e-3.
+
+    Returns:
+        The responses, in NumPy's arrays unless something is traced.
+    """
+    if isinstance(protocols, Grid):
+        return GridSolver(law, protocols).run(law.numbers())
+    if any(x.needs_steps and x.control == "strain" for x in protocols) and not can_step(law):
+        raise InputError(
+            "The law is not linear in accel, so a step in rate has no meaning for it. Use a"
+            " history that changes rate smoothly."
+        )
+    if integrator == "grid":
+        return solve_to_tolerance(
+            law, protocols, _GRID_TOLERANCE if tolerance is None else tolerance
+        )
+    if integrator != "adaptive":
+        raise InputError(f"The integrator is {integrator!r}. Use 'adaptive' or 'grid'.")
+    return solve_adaptively(law, protocols, default_tolerance() if tolerance is None else tolerance)
+
+
+def simulate(law: Law, protocol: Protocol, *, tolerance: Any = None) -> Response:
+    """`solve` for one protocol, adaptively, with the response in JAX's arrays.
+
+    It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol.
+
+    Example:
+        >>> from rhinn_jax import families, protocols
+        >>> response = simulate(families.MAXWELL(100.0, 1.0), protocols.startup(2.0, 20.0))
+        >>> round(float(response.stress[-1]), 2)
+        200.0
+    """
+    (response,) = solve(law, [protocol], tolerance=tolerance)
+    return jax.device_put(response) if namespace(response) is np else response

@@ -1,0 +1,154 @@
+"""Minimising an objective by Levenberg-Marquardt, within bounds.
+
+It is written out because each trial starts the integrator from the last trajectory, moved along
+its sensitivities, and because a search abandons most fits early. Library solvers offer neither.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .coordinates import Point, directions_at, moved, room_at, theta_of
+from .objective import Objective, Residuals
+from .result import FitStats, FitStatus
+
+_FIRST_EFFORT, _TRIAL_EFFORT = {"attempts": 10, "shots": 4}, {"attempts": 4, "shots": 0}
+_STUCK = 1e4  # damping
+_LONGEST_STEP = 1.0  # in a logarithm
+_AT_A_BOUND = 1e-6
+
+
+class FitResult(NamedTuple):
+    """Where a fit ended and why. If the law could not be integrated, χ² and the score are infinite."""
+
+    point: Point
+    theta: np.ndarray
+    status: FitStatus
+    stats: FitStats
+    chi2: float
+    score: float  # χ² plus the penalty; lower is better
+    gram: np.ndarray  # of the weighted Jacobian, in the point's coordinates
+    at_bounds: np.ndarray  # for each coordinate
+    trajectory: np.ndarray  # lane × node × variable
+    response: np.ndarray  # at each node, as the instrument would have shown it
+    offsets: np.ndarray  # of each record
+
+    @property
+    def ok(self) -> bool:
+        return self.status != FitStatus.NOT_INTEGRABLE
+
+
+def least_squares(
+    objective: Objective,
+    point: Point,
+    guess: np.ndarray | None = None,
+    *,
+    hopeless: float = np.inf,
+    tolerance: float = 0.05,
+    steps: int = 40,
+    used: np.ndarray | None = None,
+) -> FitResult:
+    """Minimise χ² from `point`.
+
+    Args:
+        guess: A trajectory to start the integrator from. By default, the smoothed data.
+        hopeless: Stop early once χ² shows no prospect of coming under this.
+        tolerance: Stop when an undamped step promises less than this.
+        steps: The most trial steps.
+        used: Whether each record counts. The others are still simulated.
+    """
+    space, expected = objective.space, objective.expected_chi2
+    rows = np.s_[:] if used is None else used[objective.owner]
+
+    def run(
+        point: Point, guess: np.ndarray | None, effort: dict[str, int]
+    ) -> tuple[Residuals, float]:
+        found = objective.residuals(
+            theta_of(space, point), directions_at(space, point), guess, **effort
+        )
+        usable = found.ok and np.isfinite(np.sum(found.jacobian**2))
+        return found, float(np.sum(found.value[rows] ** 2)) if usable else np.inf
+
+    now, chi2 = run(point, guess, _FIRST_EFFORT)
+    gram, gradient = _normal_equations(now, rows)
+    status = None if np.isfinite(chi2) else FitStatus.NOT_INTEGRABLE
+    damping, trials, accepted = 1e-3, 0, 0
+    while status is None:
+        low, high = room_at(space, point)
+        promise = -gradient @ _step(gram, gradient, low, high, 1e-9)
+        ends = {
+            FitStatus.CONVERGED: promise < tolerance * max(1, chi2 / expected),
+            FitStatus.STALLED: damping > _STUCK,
+            FitStatus.OUT_OF_STEPS: trials >= steps,
+            FitStatus.ABANDONED: trials > 3 and chi2 - 2 * promise > hopeless,
+        }
+        if status := next((end for end, reached in ends.items() if reached), None):
+            break
+        step = _step(gram, gradient, low, high, damping)
+        step /= max(1, np.abs(step[np.isfinite(low)]).max(initial=0) / _LONGEST_STEP)
+        step = np.clip(step, low, high)
+        predicted = now.solution.trajectory + now.solution.sensitivity @ step
+        trial, trial_chi2 = run(trial_point := moved(space, point, step), predicted, _TRIAL_EFFORT)
+        trials += 1
+        if (gain := chi2 - trial_chi2) > 0:
+            foreseen = -2 * gradient @ step - step @ gram @ step
+            damping *= 0.1 if gain > 0.6 * foreseen else 1 if gain > 0.2 * foreseen else 3
+            point, now, chi2, accepted = trial_point, trial, trial_chi2, accepted + 1
+            gram, gradient = _normal_equations(now, rows)
+            status = FitStatus.CONVERGED if gain < tolerance / 10 else None
+        else:
+            damping = max(10 * damping, 1e-4)
+    if objective.errors.misfit:  # this law's own misfit, if larger, widens its intervals
+        gram = gram / max(1, chi2 / expected)
+    return FitResult(
+        point=point,
+        theta=theta_of(space, point),
+        status=status,
+        stats=FitStats(trials, accepted, chi2, expected),
+        chi2=chi2,
+        score=objective.score(chi2, point),
+        gram=gram,
+        at_bounds=np.abs(room_at(space, point)).min(axis=0) < _AT_A_BOUND,
+        trajectory=now.solution.trajectory.copy(),
+        response=objective.response(now),
+        offsets=now.offsets,
+    )
+
+
+def _normal_equations(
+    residuals: Residuals, rows: np.ndarray | slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """JᵀJ and Jᵀr over those rows."""
+    jacobian = residuals.jacobian[rows]
+    return jacobian.T @ jacobian, jacobian.T @ residuals.value[rows]
+
+
+def _step(
+    gram: np.ndarray, gradient: np.ndarray, low: np.ndarray, high: np.ndarray, damping: float
+) -> np.ndarray:
+    """The damped Gauss-Newton step, holding any coordinate that is pushed against its bound."""
+    norm = np.sqrt(np.diag(gram))
+    held = (norm == 0) | ((low > -1e-9) & (gradient > 0)) | ((high < 1e-9) & (gradient < 0))
+    # Logarithms share a unit. Damping them alike keeps one that has lost its effect from leaping.
+    logarithm = np.isfinite(low)
+    norm = np.where(logarithm, np.maximum(norm, 0.03 * norm[logarithm].max(initial=0)), norm)
+    scale = np.where(held, 0.0, 1 / np.where(held, 1.0, norm))
+    matrix = gram * np.outer(scale, scale) + max(damping, 1e-12) * np.eye(norm.size)
+    return -scale * np.linalg.solve(matrix, scale * gradient)
+
+
+def remaining_change(objective: Objective, fit: FitResult, used: np.ndarray) -> np.ndarray:
+    """By how much the response would still move, to first order, if the fit ran to its end."""
+    space = objective.space
+    now = objective.residuals(fit.theta, directions_at(space, fit.point), fit.trajectory)
+    if not now.ok:
+        return np.full_like(fit.response, np.inf)
+    step = _step(*_normal_equations(now, used[objective.owner]), *room_at(space, fit.point), 1e-6)
+    return objective.data.observed(now.solution.sensitivity @ step)
+
+
+def covariance(gram: np.ndarray) -> np.ndarray:
+    """The inverse of a Gram matrix. What the data do not constrain gets a huge variance."""
+    norm = np.sqrt(np.diag(gram)) + 1e-100
+    outer = np.outer(norm, norm)
+    return np.linalg.inv(gram / outer + 1e-12 * np.eye(norm.size)) / outer

@@ -1,0 +1,56 @@
+"""What a fit must find besides the law: the start of a record in mid-flow, and an offset.
+
+Both enter a linearised trajectory linearly, so each Newton step solves for them exactly (variable
+projection). A record that starts from rest or from a known flow has neither.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..law import Law
+from .dataset import Dataset
+from .records import Record
+
+_OFFSET = 0.1  # of the response
+_STATE_IN_PASCAL = 3.0  # times the largest stress
+
+
+class Unknowns(NamedTuple):
+    """The unknowns z of one record, each over the width of its prior."""
+
+    record: int
+    chain: int
+    start: np.ndarray  # variable × unknown: the change in the chain's first node
+    offset: np.ndarray  # the change in what the instrument shows
+
+
+def unknowns_of(data: Dataset, template: Law, variables: int) -> Iterator[Unknowns]:
+    for index, record in enumerate(data.records):
+        columns = [*_columns(record, template, np.eye(variables + 1))]
+        if columns:
+            table = np.transpose(columns)
+            yield Unknowns(index, data.grid.chain_of(record.placement), table[:-1], table[-1])
+
+
+def _columns(record: Record, template: Law, unit: np.ndarray) -> Iterator[np.ndarray]:
+    """For each unknown, its prior width along each variable and, last, along the offset."""
+    x, offset = record.experiment, unit[-1]
+    if record.cyclic and not record.folded:
+        yield 10 * record.scale * offset
+    if x.start != "flow":
+        return
+    # The first measured value is known, as well as the end of a smoothed curve can be.
+    doubt = record.noise + record.policy.resolution * record.scale
+    if x.control == "strain":
+        yield doubt * unit[0]
+        if x.period:  # only an oscillation tells an offset from a real stress
+            yield _OFFSET * record.scale * (offset - unit[0])
+    else:
+        yield np.abs(x.smooth_strain(x.elapsed, 1)).max() * unit[-2]
+        yield doubt * offset
+    for index, state_unit in enumerate(template.state_units, 1):
+        yield unit[index] * (
+            1.0 if state_unit == "1" else _STATE_IN_PASCAL * np.abs(x.stress).max()
+        )

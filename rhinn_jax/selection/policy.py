@@ -1,0 +1,72 @@
+"""Every penalty and threshold that decides which law is returned, and what is said of it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Pass one to `discover` or `select` to change a number. Scores are in units of χ².
+
+    Errors and misfits are relative to the signal.
+    """
+
+    # Which records are used.
+    noisy: float = 0.12  # noise over signal, past which a record is dropped if enough others remain
+    lost_in_noise: float = 0.6  # past this it is always dropped
+    long_sweep: int = 7  # steady cycles at one frequency, from which on some are held out
+    most_of_a_sweep: int = 8  # that are trained on
+
+    # What a law pays for its freedom. A number costs about ln(samples). A term picked from the
+    # library also pays for the search, about 2 ln(terms), which a classical model pays once.
+    term_penalty: float = 14.0
+    parameter_penalty: float = 10.0
+    family_penalty: float = 3.9
+    sign_penalty: float = 7.0  # for a term that cancels others instead of dissipating
+    max_size: int = 9  # how many numbers a search may fit
+    size_a_state: int = 3  # and how many more for each hidden state
+    negligible: float = 0.05  # a term that moves the score by less is dropped from a law
+    window: float = 30.0  # a law this close to the best is fitted to the end
+
+    # What a residual is worth. Misfit is smooth, so dense samples do not average it out.
+    observations: float = 16.0  # that the misfit over one swing of the signal is worth
+    resolution: float = 1e-3  # misfit below this could be the grid's or the smoothed signal's
+    first_misfit: float = 0.02  # assumed until a law has been fitted
+    significance: float = 3.5  # standard errors by which misfit must stand out from the noise
+
+    # Choosing among laws that all leave a misfit.
+    fewest_to_validate: int = 3  # experiments; with fewer, the rest cannot stand for the whole
+    patchwork: int = 5  # so many freely picked numbers may be standing in for something else
+    unproven: float = 0.03  # without validation, a closer fit than this earns little
+    temperature: float = 20.0  # the score by which a plausible law's vote then falls by 1/e
+    state_gain: float = (
+        0.85  # a longer law with a state must leave this share of the left-out error
+    )
+
+    # When there is no law, by the share of the response's variation that is left unexplained.
+    unexplained: float = 0.6
+    hopeless: float = 0.75  # no hidden state is tried past this
+
+    # The range over which a law is checked and judged.
+    strain_reach: float = 3.0
+    frequency_reach: float = 3.0  # a factor on either side of the measured frequencies
+
+    # The physical checks.
+    smallest_factor: float = 0.02  # on σ̇, which is 1 at rest
+    neutral: float = 1e-3  # relative growth that is put down to rounding
+    slack: float = 0.02  # by which a flow curve may fall, or a strain creep the wrong way
+    healed: float = 0.05  # of its furthest excursion: how near to rest a structure must return
+    # The data demand a law that needs a caution if it scores so much better than any that needs
+    # none, and fits this closely or, for a falling flow curve, leaves only this share of the misfit.
+    demand: float = 10.0
+    close_fit: float = 0.005
+    demand_ratio: float = 0.5
+
+    # The verdict.
+    plausible: float = 10.0  # a rival scores within this of the chosen law: odds of 150 to 1
+    plausible_with_misfit: float = 25.0
+    different: float = 0.03  # mean difference in predictions that counts as another law
+    tolerable_misfit: float = 0.015
+    one_frequency: float = 1.5  # a smaller ratio of fastest to slowest is a single frequency
+
+
+DEFAULT_POLICY = Policy()
