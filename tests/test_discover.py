@@ -59,7 +59,7 @@ def test_an_amplitude_sweep_is_thinned_and_what_is_useless_is_left_out():
     training, held_out, notes = plan([pre_shear, rest, *noisy, *sweep], hold_out=True)
     assert {*training, *held_out} == {*sweep} and len(held_out) == 4
     assert training[0] is sweep[0] and training[-1] is sweep[-1]
-    for words in ("'first': pre-shear", "'second': the strain is constant", "lost in noise"):
+    for words in ("'first': pre-shear", "'second': its strain is constant", "lost in noise"):
         assert words in " ".join(notes)
 
 

@@ -15,7 +15,7 @@ from rhinn_jax import Law, to_c, to_python
 LAW = Law(
     {
         "rate": 400.0,
-        "accel*exp(-double)": 2.0,
+        "accel*exp(-double)/exp(1)": 2.0,
         "stress_rate*abs(rate)**n": -0.5,
         "sign(stress)*max(abs(stress) - 1.5, 0)": -3.0,
     },
@@ -30,7 +30,7 @@ POINTS = np.random.default_rng(0).normal(0, 2, (6, 20))
 
 def expected(stress, first, second, strain, rate, accel):
     yielding = np.sign(stress) * np.maximum(abs(stress) - 1.5, 0)
-    explicit = 400 * rate + 2 * accel * np.exp(-first) - 3 * yielding
+    explicit = 400 * rate + 2 * accel * np.exp(-first - 1) - 3 * yielding
     stress_rate = explicit / (1 + 0.5 * abs(rate) ** 0.47)
     coupled = 0.1 * stress_rate * np.tanh(strain) - np.minimum(second, 0.5)
     return np.array([stress_rate, coupled, 2 + 0 * stress])

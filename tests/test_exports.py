@@ -235,7 +235,7 @@ def test_real_amplitude_sweeps(name, count, omega, measured, real, shared, tmp_p
         ("rheocompass/cement_startup_de.csv", [("stepped rate", 40)]),
         ("rheoplus/relaxation.txt", [("step strain", 0.01)] * 6),
         ("trios/creep.txt", [("creep", 500)]),
-        ("trios/peak_holds.csv", [("steady rate", 200), ("rest", 0)] * 2),
+        ("trios/peak_holds.csv", [("steady rate", 200), ("recovery", 0)] * 2),
         ("trios/stress_growth.xls", [("steady rate", rate) for rate in (1, 10, 100, 1000)]),
         ("plain/micelles.laos", [("oscillation", 3.16)]),
     ],

@@ -117,3 +117,19 @@ def test_a_bad_model_file_is_refused_with_its_name_and_the_cause(tmp_path, conte
 def test_the_examples_in_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
+
+
+def test_numbers_that_happen_to_be_equal_are_not_tied_on_loading():
+    law = from_model({"terms": {"stress*abs(rate)**0.5": -1, "max(stress - 0.5, 0)": -2}})
+    assert len(law.parameters) == 2
+
+
+def test_parameters_keep_their_names_and_their_ties_through_a_file():
+    law = rj.Law({"stress*abs(rate)**n": -1.0, "rate*abs(rate)**n": 2.0}, {"n": 0.5})
+    assert from_model(to_model(law)).parameter_values() == {"n": 0.5}
+
+
+@pytest.mark.parametrize("coefficients", [[1.0], [1.0, 2.0, 3.0], 1.0])
+def test_coefficients_of_the_wrong_length_are_refused(coefficients):
+    with pytest.raises(rj.InputError, match="2 terms"):
+        rj.families.MAXWELL(1.0, 1.0).with_coefficients(coefficients)

@@ -24,8 +24,8 @@ def test_read_lists_experiments_says_what_it_skipped_and_writes_a_table(tmp_path
     (tmp_path / "gel.txt").write_bytes(as_text(trios(), "\t"))
     result = rhinn("read", tmp_path / "gel.txt", "--out", tmp_path / "tidy.csv")
     _, sine, growth = (" ".join(line.split()) for line in result.stdout.splitlines())
-    assert sine.startswith("1 Sine Strain - 2 oscillation 200% 2 rad/s (0.3183 Hz) 129 ")
-    assert growth.startswith("2 Stress growth - 4 steady rate 0.5 /s 40 ")
+    assert sine.startswith("1 Sine Strain - 2 oscillation cycle 200% 2 rad/s (0.3183 Hz) 129 ")
+    assert growth.startswith("2 Stress growth - 4 steady rate rest 0.5 /s 40 ")
     assert "skipped 'Flow sweep - 3'" in result.stderr
     assert [e.time.size for e in read(tmp_path / "tidy.csv")] == [129, 40]
 

@@ -370,7 +370,7 @@ def test_steps_and_stress_control_need_a_law_that_is_linear_in_accel():
         lambda: protocols.step_strain(0.1, 0.0, 1.0),
         lambda: protocols.startup(1.0, 1.0, points=1),
         lambda: protocols.history(np.sin, [0.0, 2.0, 1.0]),
-        lambda: protocols.measured(Experiment(np.arange(20), np.arange(20)), steady=True),
+        lambda: predict(MAXWELL, Experiment(np.arange(20), np.arange(20)), steady=True),
     ],
 )
 def test_a_protocol_that_makes_no_sense_is_refused(build):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .measures import noise_level
-from .smoothing import DEGREE, information
+from .smoothing import DEGREE, MAX_KNOTS, information
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 MAX_DRIFT = 0.05  # of the amplitude, in one cycle; more is a flow with an oscillation on top
 _MAX_SAMPLES = 8192
 _HARMONIC_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-_PIECES = 256
+_PIECES, _PIECES_A_WAVE = 256, 48  # of a spline: for a cycle, and for its highest harmonic
 _LOPSIDED = 0.005  # of the amplitude; smaller even harmonics are the instrument's distortion
 
 
@@ -39,14 +40,30 @@ class Oscillation(NamedTuple):
         """One period without the drift, as a periodic spline."""
         from scipy.interpolate import PPoly, make_interp_spline
 
-        phase = np.linspace(0, 2 * np.pi, _PIECES + 1)
-        values = self.mean + np.real(_waves(phase, self.orders) @ self.amplitudes)
-        values[-1] = values[0]
         breaks = np.linspace(0, self.period, _PIECES + 1)
+        values = self._at(breaks)
+        values[-1] = values[0]
         spline = make_interp_spline(breaks, values, k=DEGREE, bc_type="periodic")
-        powers = range(DEGREE, -1, -1)
-        taylor = [spline(breaks[:-1], power) / math.factorial(power) for power in powers]
-        return PPoly(np.array(taylor), breaks, extrapolate="periodic")
+        return PPoly(_taylor(spline, breaks), breaks, extrapolate="periodic")
+
+    def over(self, duration: float) -> PPoly | None:
+        """The whole record that it was fitted to, drift and all, unless that is very long."""
+        from scipy.interpolate import PPoly, make_interp_spline
+
+        pieces = math.ceil(_PIECES_A_WAVE * self.orders[-1] * duration / self.period)
+        if pieces > MAX_KNOTS:
+            return None
+        breaks = np.linspace(0, duration, pieces + 1)
+        values = self._at(breaks) + self.drift * (breaks - duration / 2)
+        return PPoly(_taylor(make_interp_spline(breaks, values, k=DEGREE), breaks), breaks)
+
+    def _at(self, time: np.ndarray) -> np.ndarray:
+        waves = _waves(2 * np.pi * time / self.period, self.orders)
+        return self.mean + np.real(waves @ self.amplitudes)
+
+
+def _taylor(spline: Callable[..., np.ndarray], breaks: np.ndarray) -> np.ndarray:
+    return np.array([spline(breaks[:-1], n) / math.factorial(n) for n in range(DEGREE, -1, -1)])
 
 
 def _waves(phase: np.ndarray, orders: np.ndarray) -> np.ndarray:

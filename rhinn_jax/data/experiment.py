@@ -224,7 +224,7 @@ class Experiment:
     def drive(self) -> Pieces:
         """The imposed strain or stress without its noise, against elapsed time."""
         if self.control == "stress" or "rate" not in self.samples:
-            return imposed_pieces(self.elapsed, self.imposed)
+            return imposed_pieces(self.elapsed, self.imposed, self.oscillation)
         rate = imposed_pieces(self.elapsed, self.samples["rate"])
         strain = rate.curve.antiderivative()
         strain.c[-1] += self.strain[0]

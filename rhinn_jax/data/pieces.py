@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .cycles import Oscillation
 from .measures import noise_level
 from .smoothing import DEGREE, RESOLUTION, information, smooth
 
@@ -62,11 +63,12 @@ def integral(time: np.ndarray, rate: np.ndarray) -> np.ndarray:
     return np.r_[0, np.cumsum(np.diff(time) * means)]
 
 
-def imposed_pieces(time: np.ndarray, signal: np.ndarray) -> Pieces:
-    """A signal that an instrument imposed: holds and ramps where it is made of them."""
+def imposed_pieces(time: np.ndarray, signal: np.ndarray, wave: Oscillation | None = None) -> Pieces:
+    """A signal that an instrument imposed: as holds, ramps or the `wave` if it is made of those."""
     rows = jumps(time, signal)
     breaks = time[rows] + _JUST_AFTER * np.diff(time)[rows]
-    parts = [_programme(*part) for part in _split(time, signal, breaks)]
+    wave = None if rows.size else wave
+    parts = [_programme(*part, wave) for part in _split(time, signal, breaks)]
     curve = _joined([part.curve for part in parts], [time[0], *breaks, time[-1]])
     return Pieces(curve, np.sort(np.concatenate([breaks, *(part.breaks for part in parts)])))
 
@@ -85,8 +87,8 @@ def _split(time: np.ndarray, signal: np.ndarray, breaks: np.ndarray) -> list[Seq
     return list(zip(np.split(time, rows), np.split(signal, rows), strict=True))
 
 
-def _programme(time: np.ndarray, signal: np.ndarray) -> Pieces:
-    """The best by BIC of a constant, straight lines between corners, and a spline."""
+def _programme(time: np.ndarray, signal: np.ndarray, wave: Oscillation | None) -> Pieces:
+    """The best by BIC of a constant, straight lines between corners, the wave, and a spline."""
     from scipy.interpolate import PPoly, make_lsq_spline
 
     noise = noise_level(time, signal)
@@ -99,6 +101,8 @@ def _programme(time: np.ndarray, signal: np.ndarray) -> Pieces:
         lines = PPoly.from_spline(make_lsq_spline(time, signal, knots, k=1))
         lines = PPoly(lines.c[:, 1:-1], lines.x[1:-1])
         options.append((Pieces(lines, knots[2:-2]), 2 * len(corners) - 2))
+    if wave and (harmonics := wave.over(time[-1])):
+        options.append((Pieces(harmonics, time[:0]), 3 + 2 * wave.orders.size))
     spline = _curve(time, signal)
     options.append((Pieces(spline, time[:0]), min(spline.x.size + DEGREE - 1, time.size)))
     return min(options, key=lambda x: information(x[0].curve(time) - signal, x[1], signal))[0]

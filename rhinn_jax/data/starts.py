@@ -56,13 +56,13 @@ def _has_settled(experiment: Experiment, wave: Oscillation, at_rest: bool) -> bo
 
 
 def _left_rest_before_the_first_row(experiment: Experiment) -> bool:
-    """Whether it is a relaxation, a creep or a start-up whose first row comes after the step."""
+    """Whether it is a relaxation, a creep or a start-up whose first row follows the step."""
     (shape, _), lead = experiment.shape, experiment.lead
     time, strain, stress = experiment.elapsed, experiment.strain, experiment.stress
     if shape == "creep":
         return abs(strain[0]) <= max(LARGEST_STEP, np.ptp(strain))
     if shape == "step strain":
-        # A slight motion on top of a large earlier strain looks like a step too, but does not relax.
+        # A slight motion on top of a large earlier strain looks alike, but does not relax.
         early, late = (np.median(x) for x in np.array_split(np.sign(strain[-1]) * stress, 2))
         return bool(early > 0 and -0.1 * early < late < 1.1 * early)
     few = slice(max(3, int(np.searchsorted(time, min(lead, time[-1] / 10)))))

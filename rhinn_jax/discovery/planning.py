@@ -101,7 +101,7 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
 
 
 def _coasts(recovery: Experiment, load: Experiment) -> bool:
-    """Whether the strain ends further on, in the direction of the load, than where the load left it."""
+    """Whether the strain ends further on, in the direction of the load, than the load left it."""
     origin = measurements([recovery])[0].protocol.origin
     return bool(load.has("stress") and (recovery.strain[-1] - origin) * load.stress[-1] > 0)
 

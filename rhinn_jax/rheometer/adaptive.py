@@ -20,7 +20,7 @@ from .solver import Vector
 from .steady import steady_start
 from .systems import System, can_step, on_system, systems_for
 
-_LEAST_SIZE = 512  # of a measured stage: padding costs milliseconds and a new shape costs seconds
+_LEAST_SIZE = 1024  # of a measured stage: padding costs milliseconds, and a new shape seconds
 _FAINT = 1e-2  # of the typical response to a function: the least to which errors are related
 
 Kinds = tuple[type[System], ...]

@@ -72,7 +72,8 @@ def _from_rest(x: Experiment) -> Experiment:
 
 def _cycle(x: Experiment) -> Protocol:
     """The mean and drift of the imposed signal are the instrument's, and are removed."""
-    assert (wave := x.oscillation) is not None
+    wave = x.oscillation
+    assert wave is not None
     signal = History.of(wave._replace(mean=0.0).curve())
     origin = wave.mean if x.control == "strain" else 0.0
     if x.control == "stress" and "strain" in x.samples:  # where the strain is counted from
@@ -152,9 +153,9 @@ def _begins_with_a_step(x: Experiment, origin: float) -> bool:
     step = x.strain[0] - origin
     if "strain" not in x.samples or abs(step) > LARGEST_STEP:
         return False
-    if x.previous is not None and x.previous.has("strain"):
-        if abs(np.diff(x.previous.strain[-2:])[0]) > 0.1 * abs(step):
-            return False  # the flow before took that long to stop
+    moving = x.previous and x.previous.has("strain") and np.ptp(x.previous.strain[-2:])
+    if moving and moving > 0.1 * abs(step):
+        return False  # the flow before took that long to stop
     first_hold = x.strain[x.elapsed <= min(x.drive.breaks, default=np.inf)] - origin
     held = first_hold.size > 2 and np.ptp(first_hold) < _UNDER_WAY * abs(step)
     under_way = abs(step) > _UNDER_WAY * np.abs(x.strain - origin).max()

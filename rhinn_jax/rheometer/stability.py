@@ -1,4 +1,4 @@
-"""Whether a steady cycle is stable: by how much a disturbance can grow from its start to its end."""
+"""Whether a steady cycle is stable: by how much a disturbance can grow over it."""
 
 from typing import Any
 

@@ -88,9 +88,8 @@ def _mean_response(system: System, cycle: Leg, rest: Vector, tolerance: Scalar) 
     part = cycle._replace(duration=cycle.duration / _PARTS)
 
     def run(progress: Progress, start: Scalar) -> tuple[Progress, Scalar]:
-        return advance(system, part._replace(start=start), progress, tolerance), progress.unknowns[
-            0
-        ]
+        after = advance(system, part._replace(start=start), progress, tolerance)
+        return after, progress.unknowns[0]
 
     return jax.lax.scan(run, Progress.at(rest), part.duration * jnp.arange(_PARTS))[1].mean()
 

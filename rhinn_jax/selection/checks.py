@@ -19,9 +19,7 @@ from .trials import Trials
 
 _MOTION = ("strain", "rate", "accel", "stress_rate")
 _ROUNDING = 1e-6
-_LOADS = 0.9 * np.array(
-    [1e-3, 0.03, 0.3, 0.7, 1.0]
-)  # of the most that the law bears in steady flow
+_LOADS = np.array([1e-3, 0.03, 0.3, 0.6, 0.9])  # of the most that the law bears in steady flow
 
 
 class Check(NamedTuple):
@@ -74,9 +72,7 @@ def _findings(space: Space, theta: np.ndarray, trajectory: np.ndarray) -> Iterat
     in_reach = steady[trials.rates <= trials.reach]
     falls = in_reach < (1 - policy.slack) * np.fmax.accumulate(in_reach)
     yield from [Caution.FALLING_FLOW_CURVE] * bool(falls.any())
-    borne = in_reach[: falls.argmax() or None][
-        trials.rates[: falls.argmax() or in_reach.size] <= space.scales.rate
-    ]
+    borne = in_reach[(falls.cumsum() == 0) & (trials.rates[: falls.size] <= space.scales.rate)]
     loads = _LOADS * np.fmin(np.fmax.reduce(borne, initial=np.nan), space.scales.stress)
     yield from _of_creep(space, theta, loads)
     yield from _of_cycles(trials, theta, policy)
@@ -149,9 +145,7 @@ def _of_cycles(trials: Trials, theta: np.ndarray, policy: Policy) -> Iterator[Ch
     stable = solution.converged.all() and trials.cycles.growth(solution).max() < 1 + policy.neutral
     yield Check("Steady cycles exist and are stable", stable)
     cycles = trials.cycles.responses(solution.trajectory, solution.converged)
-    time, strain, stress = (
-        np.array([getattr(x, name) for x in cycles]) for name in ("time", "strain", "stress")
-    )
+    strain, stress = np.array([x.strain for x in cycles]), np.array([x.stress for x in cycles])
     work = (stress + np.roll(stress, 1, axis=1)) * (strain - np.roll(strain, 1, axis=1))
     yield Check(
         "No cycle yields net work",

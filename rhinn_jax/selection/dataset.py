@@ -34,7 +34,12 @@ class Dataset:
             guides=[partial(smooth_response, x) for x in experiments],
         )
         self.records = [
-            Record(x, placement.of(x.experiment.observable), grid.folded[grid.chain_of(placement)], policy)
+            Record(
+                x,
+                placement.of(x.experiment.observable),
+                grid.folded[grid.chain_of(placement)],
+                policy,
+            )
             for x, placement in zip(self.measurements, grid.placements, strict=True)
         ]
         self._nodes = np.arange(grid.motion[..., 0].size)
@@ -44,7 +49,7 @@ class Dataset:
             nodes, observable = record.placement.nodes, record.experiment.observable
             self.owner[nodes], self._column[nodes] = index, _COLUMNS[observable]
             if observable == "strain" and not record.cyclic:  # counted from the test's start
-                self._origin[nodes] = grid.first_node(record.placement)
+                self._origin[nodes] = record.placement.firsts[0]
 
     @property
     def experiments(self) -> list[Experiment]:

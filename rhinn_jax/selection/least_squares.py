@@ -19,7 +19,7 @@ _AT_A_BOUND = 1e-6
 
 
 class FitResult(NamedTuple):
-    """Where a fit ended and why. If the law could not be integrated, χ² and the score are infinite."""
+    """Where a fit ended and why. χ² and the score are infinite if the law does not integrate."""
 
     point: Point
     theta: np.ndarray

@@ -38,9 +38,7 @@ class Policy:
     patchwork: int = 5  # so many freely picked numbers may be standing in for something else
     unproven: float = 0.03  # without validation, a closer fit than this earns little
     temperature: float = 20.0  # the score by which a plausible law's vote then falls by 1/e
-    state_gain: float = (
-        0.85  # a longer law with a state must leave this share of the left-out error
-    )
+    state_gain: float = 0.85  # of the left-out error: what a longer law with a state may leave
 
     # When there is no law, by the share of the response's variation that is left unexplained.
     unexplained: float = 0.6
@@ -56,7 +54,7 @@ class Policy:
     slack: float = 0.02  # by which a flow curve may fall, or a strain creep the wrong way
     healed: float = 0.05  # of its furthest excursion: how near to rest a structure must return
     # The data demand a law that needs a caution if it scores so much better than any that needs
-    # none, and fits this closely or, for a falling flow curve, leaves only this share of the misfit.
+    # none, and fits this closely. A falling flow curve may instead cut the misfit to this share.
     demand: float = 10.0
     close_fit: float = 0.005
     demand_ratio: float = 0.5

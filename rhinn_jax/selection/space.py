@@ -111,7 +111,7 @@ class Space:
 
     @cached_property
     def _dependence(self) -> dict[str, np.ndarray]:
-        """By state, for each term: 0 if it lacks the state, 1 if it goes as a power of it, or NaN."""
+        """By state, for each term: 0 if it lacks the state, 1 if it is a power of it, or NaN."""
         law = self.template
         names = [*SIGNALS, *law.states, *self.parameters]
         point = dict(

@@ -83,7 +83,7 @@ class Trials:
         return GridSolver(self._template, Grid.of(tests, self._template, rough=True))
 
     def creep(self, sudden: bool, count: int) -> tuple[Grid, int]:
-        """So many tests of creep under 1 Pa with recovery, and the first sample of the unloading."""
+        """So many tests of creep under 1 Pa with recovery, and the first sample of unloading."""
         if sudden not in self._creep:
             time = _times(1e-3 / self._scales.fastest, _CREEP / self._scales.slowest)
             ramp = np.linspace(0, 1, _SAMPLES + 1)[1:] * 30 / self._scales.slowest

@@ -165,10 +165,10 @@ def march(
     def advance(past: tuple[Array, ...], step: Step) -> tuple[Any, Array]:
         anchor = list(_anchor(step, *past[:3]))
         guess = jnp.stack(_unknowns(step, list(past[0]), count))
-        # What counts as nothing: of the largest value so far, or for a rate of the strain in a step.
-        nothing = 1e-6 * past[3][:count].at[0].set(
-            jnp.where(step.stressed, past[3][-2] / step.reach, past[3][0])
-        )
+        # What counts as nothing, by the largest values so far. An elastic jump leaves a huge rate.
+        peak = past[3]
+        rate = jnp.minimum(peak[-1], peak[-2] / step.reach)
+        nothing = 1e-6 * peak[:count].at[0].set(jnp.where(step.stressed, rate, peak[0]))
         unknowns = _root(
             lambda u: jnp.stack(_residual(law, step, list(u), anchor)[0]), guess, nothing, step
         )

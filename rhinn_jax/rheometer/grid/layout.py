@@ -29,7 +29,7 @@ _NO_JUMP = 1e-3  # of the stage's largest rate or stress; the first step absorbs
 
 
 class Placement(NamedTuple):
-    """Where some samples lie. Nodes are numbered through all lanes, as in a flattened trajectory."""
+    """Where some samples lie. Nodes are numbered through all lanes, as in a flat trajectory."""
 
     left: np.ndarray  # the node before each sample
     share: np.ndarray  # of the way to the next
@@ -37,9 +37,10 @@ class Placement(NamedTuple):
     opening: np.ndarray  # whether it lies in the first step under a new stress
     nodes: np.ndarray  # all of those stages' nodes, apart from the ones within a jump
     time: np.ndarray  # of these nodes, on the protocol's clock
+    firsts: np.ndarray  # the node at which each stage begins, before any jump
 
     def of(self, signal: Signal) -> "Placement":
-        """Where to read that signal. Before a stress's first step, the rate is still the old one."""
+        """Where to read that signal. Until a stress's first step, the rate is the old one."""
         return (
             self._replace(share=np.where(self.opening, 1.0, self.share))
             if signal == "rate"
@@ -132,10 +133,6 @@ class Grid:
     def chain_of(self, placement: Placement) -> int:
         return int(self.chain[placement.nodes[0] // _NODES])
 
-    def first_node(self, placement: Placement) -> int:
-        """The node at which a protocol's recording begins, before any step."""
-        return int(placement.nodes[0] - placement.nodes[0] % _NODES)
-
     def scaled(self, factors: np.ndarray) -> "Grid":
         """A grid of tests from rest under stress control, with each one's stress multiplied."""
         steps, by_chain = self.steps.copy(), np.zeros(len(self.chains))
@@ -197,10 +194,7 @@ class _Layout:
             laps, samples = np.divmod(samples, span)
             sign, knots = np.where(span < period, (-1) ** laps, 1.0), np.array([0.0, span])
         scouted = signal(np.union1d(knots, np.linspace(0, knots[-1], 257)))
-        if period:
-            wanted = 2 * max(1, swings(scouted) - 1)
-        else:
-            wanted = max(fewest, swings(scouted))
+        wanted = 2 * max(1, swings(scouted) - 1) if period else max(fewest, swings(scouted))
         count = 1 if self.rough or stage.settles else math.ceil(self.resolution * wanted)
         if self.lanes + count > MAX_LANES:
             raise InputError(
@@ -215,16 +209,18 @@ class _Layout:
             jump = np.diff(signal(np.array([0, early])))[0] / early - start.rate
             size = np.abs(np.diff(scouted)).sum() / knots[-1]
         stepped = not (period or abs(jump) <= _NO_JUMP * size)
-        ramp = stepped * (_ROUGH_RAMP_STEPS if self.rough or stage.settles else _RAMP_STEPS)
+        fine = int(_RAMP_STEPS * self.resolution)
+        ramp = stepped * (_ROUGH_RAMP_STEPS if self.rough or stage.settles else fine)
         index = np.arange(count * STEPS)
-        ages = np.where((index >= ramp) & (index < STEPS), index - ramp, index % STEPS)
+        after_ramp = (index >= ramp) & (index // STEPS == ramp // STEPS)
+        ages = np.where(after_ramp, index - ramp, index % STEPS)
         if self.rough or stage.settles:
             ranks = np.linspace(0, 1, index.size - ramp + 1)
             time, orders = np.interp(ranks, np.linspace(0, 1, knots.size), knots), 1
         else:
-            time = node_times(signal, knots, ages[ramp:], stepped, guide)
+            time = node_times(signal, knots, graded(ages[ramp:], self.resolution), stepped, guide)
             # Higher orders would carry on a response that was over within the first step.
-            orders = np.maximum(1, ages + 1 - 2 * (stepped & (index >= ramp) & (index < STEPS)))
+            orders = np.maximum(1, ages + 1 - 2 * (stepped & after_ramp))
         remaining = _INSTANT * time[1] * (1 - graded(ages[:ramp])) if ramp else np.zeros(1)
         widths = np.r_[-np.diff(remaining), np.diff(time)]
         values = np.r_[np.full(ramp, scouted[0]), signal(time)]
@@ -241,7 +237,7 @@ class _Layout:
 
         left = np.clip(np.searchsorted(time, samples) - 1, 0, time.size - 2)
         share = (samples - time[left]) / np.diff(time)[left]
-        nodes = np.arange(ramp, rows.size)
+        nodes = np.arange(ramp + ramp // STEPS, rows.size)
         placement = Placement(
             _NODES * self.lanes + left + ramp + (left + ramp) // STEPS,
             share,
@@ -249,6 +245,7 @@ class _Layout:
             (left == 0) & (stressed and not period),
             _NODES * self.lanes + nodes,
             time[rows.ravel()[nodes] - ramp],
+            _NODES * lanes[:1],
         )
         if stage.settles:
             self.steady_flows.append((stage, placement))

@@ -208,7 +208,7 @@ class GridSolver:
             if grid.imposes_stress:
                 values[:, -1] = placement.of("rate").at_samples(nodes[:, -1])
             if protocol.period is None:
-                values[:, -2] -= nodes[grid.first_node(placement), -2]
+                values[:, -2] -= nodes[placement.firsts[0], -2]
             else:
                 values = np.where(placement.sign[:, None] < 0, parities * values, values)
             stress, *hidden, strain, rate = (values * np.nan if outcome else values).T

@@ -25,20 +25,19 @@ def swings(values: np.ndarray) -> int:
 
 
 def node_times(
-    signal: Curve, knots: np.ndarray, ages: np.ndarray, stepped: bool, guide: Curve | None
+    signal: Curve, knots: np.ndarray, places: np.ndarray, stepped: bool, guide: Curve | None
 ) -> np.ndarray:
-    """Times from the first knot to the last, one step for each of `ages`.
+    """Times from the first knot to the last, one for each of the `places` from zero to one.
 
     Equal shares of the nodes follow the samples and the clock, reversals of the signal, bends in
     the response, and the logarithm of the time since a step.
 
     Args:
         knots: The times of the samples, with both ends of the stage.
-        ages: For each step, how many others have been taken since the formula started afresh.
         stepped: Whether the stage begins with a step.
         guide: What the response is expected to be, against time.
     """
-    place, ranks = np.linspace(0, 1, _FINE * ages.size + 1), np.linspace(0, 1, knots.size)
+    place, ranks = np.linspace(0, 1, _FINE * (places.size - 1) + 1), np.linspace(0, 1, knots.size)
     end, earliest = knots[-1], _EARLIEST * min(knots[1], knots[-1] / STEPS)
     fine = [np.interp(place, ranks, knots), end * place]
     fine = np.unique(np.concatenate(fine + [np.geomspace(earliest, end, place.size)] * stepped))
@@ -62,17 +61,21 @@ def node_times(
         shares.append(np.sqrt(turns(slopes(guide)) * widths))
     density = sum(share / share.sum() for share in shares if share.sum() > 0.05)
     reached = np.r_[0, np.cumsum(density)]
-    return np.interp(reached[-1] * graded(ages), reached, fine)
+    return np.interp(reached[-1] * places, reached, fine)
 
 
-def graded(ages: np.ndarray) -> np.ndarray:
-    """Places from zero to one, evenly spaced but for a few short steps after each fresh start."""
-    places = np.r_[0, np.cumsum(_GROWTH ** np.minimum(ages - _GRADED, 0))]
+def graded(ages: np.ndarray, resolution: float = 1) -> np.ndarray:
+    """Places from zero to one, evenly spaced but for a few short steps after each fresh start.
+
+    The first shrinks as the square of the others, which keeps the whole of third order.
+    """
+    short = _GRADED + np.log(max(resolution, 1)) / np.log(_GROWTH)
+    places = np.r_[0, np.cumsum(_GROWTH ** np.minimum(ages - short, 0))]
     return places / places[-1]
 
 
 def bdf_weights(steps: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """The w of y′[k] = Σ w[j − 1] (y[k] − y[k − j]), from Lagrange's polynomial through those nodes.
+    """The w of y′[k] = Σ w[j − 1] (y[k] − y[k − j]), from Lagrange's polynomial on those nodes.
 
     The order at a step is the one given, at most 3, or lower where the steps grow quickly.
     """

@@ -1,0 +1,126 @@
+"""The grid integrator against the adaptive one, against finite differences, and against theory."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from rhinn_jax import families, protocols, solve, state_families
+from rhinn_jax.rheometer import Grid
+from rhinn_jax.rheometer.grid import GridSolver
+from rhinn_jax.rheometer.protocol import hold, steady_flow
+from rhinn_jax.rheometer.response import Sample
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+TYPICAL = {
+    "modulus": 400.0,
+    "equilibrium_modulus": 90.0,
+    "hardening_modulus": 150.0,
+    "relaxation_time": 0.7,
+    "thinning_time": 0.4,
+    "recovery_time": 3.0,
+    "viscosity": 60.0,
+    "solvent_viscosity": 15.0,
+    "yield_stress": 100.0,
+    "thinning_stress": 120.0,
+    "consistency": 70.0,
+    "yield_strain": 0.3,
+    "breakdown_strain": 8.0,
+    "hardening_strain": 0.2,
+    "n": 0.5,
+    "share": 0.7,
+    "mobility": 0.3,
+    "extensibility": 0.2,
+}
+QUICK = (families.JEFFREYS,)
+
+
+def typical(family):
+    """Numbered parameters differ by a factor of 3."""
+    parts = [name.rpartition("_") for name in family.parameters]
+    return family(
+        *(
+            TYPICAL[a] * 3 ** (int(b) - 1) if b.isdigit() else TYPICAL[a + _ + b]
+            for a, _, b in parts
+        )
+    )
+
+
+def every_start(control, level):
+    """`level` is a rate or a stress that the material can bear."""
+    strained = control == "strain"
+    held = (protocols.cessation if strained else protocols.recovery)(level, 2.0, 2.0, points=40)
+    less = replace(held, stages=(hold(0.6 * level, np.linspace(0.02, 2, 40), control),))
+    tests = {
+        "rest": held,
+        "rest, oscillating": protocols.oscillation(
+            level, 1.5, control=control, cycles=2, points=40
+        ),
+        "cycle": protocols.oscillation(level, 1.5, control=control, points=80),
+        "steady": replace(less, history=(steady_flow(level, control),)),
+        "continued": replace(less, history=held.stages),
+        "flow": replace(less, before=Sample(0.0, 0.1, 0.2, 40.0)),
+    }
+    step = protocols.step_strain(0.5, 0.01, 3.0, points=40)
+    return tests | {"step": step} if strained else tests
+
+
+@pytest.mark.parametrize("control", ["strain", "stress"])
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(x, id=x.name, marks=[] if x in QUICK else [pytest.mark.slow])
+        for x in (*families.ONE_EQUATION, *state_families.WITH_STATES)
+    ],
+)
+def test_the_integrators_agree_from_every_start(family, control):
+    law, observed = typical(family), "stress" if control == "strain" else "strain"
+    borne = solve(law, [protocols.startup(1.0, 1.0)], integrator="grid")[0].stress[-1]
+    tests = every_start(control, 1.0 if control == "strain" else 0.8 * borne)
+    if control == "strain" and family in (families.HOOKEAN, families.KELVIN_VOIGT, families.ZENER):
+        unsettled = [tests.pop("steady")]  # a solid has no steady flow
+        assert not any(solve(law, unsettled, integrator=x)[0].ok for x in ("adaptive", "grid"))
+    adaptive, grid = (solve(law, [*tests.values()], integrator=x) for x in ("adaptive", "grid"))
+    gaps = {}
+    for start, *pair in zip(tests, adaptive, grid, strict=True):
+        exact, found = (getattr(x, observed) for x in pair)
+        gaps[start] = np.abs(found - exact).max() / np.abs(exact).max()
+    assert {start: gap for start, gap in gaps.items() if not gap < 1e-3} == {}
+
+
+@pytest.mark.parametrize("control", ["strain", "stress"])
+def test_the_grids_jacobian_matches_finite_differences(control):
+    law = typical(state_families.THIXOTROPIC_MAXWELL if control == "strain" else families.KDR)
+    tests = every_start(control, 1.0 if control == "strain" else 130.0)
+    solver, theta = GridSolver(law, Grid.of([*tests.values()], law)), law.numbers()
+    column = 0 if control == "strain" else -2
+
+    def converged(theta, guess=None, directions=None):
+        for _ in range(3):  # each further call is a further Newton step
+            guess = (solution := solver.solve(theta, directions, guess)).trajectory
+        assert solution.converged.all()
+        return solution
+
+    at = converged(theta, directions=np.diag(theta))
+    for index, nudge in enumerate(1e-5 * np.diag(theta)):
+        up, down = (converged(theta + x, at.trajectory).trajectory for x in (nudge, -nudge))
+        size = np.abs(at.trajectory[..., column]).max(axis=1, keepdims=True) + 1e-3
+        difference = (up - down)[..., column] / 2e-5
+        assert_allclose(at.sensitivity[..., column, index] / size, difference / size, atol=1e-4)
+
+
+@pytest.mark.parametrize("control", ["strain", "stress"])
+def test_the_grid_converges_at_third_order(control):
+    law, omega = families.MAXWELL(400.0, 0.7), 1.5
+    modulus = 400 * 0.7j * omega / (1 + 0.7j * omega)
+    test, errors = protocols.oscillation(1.0, omega, control=control), []
+    for resolution in (1, 2, 4):
+        grid = Grid.of([test], law, resolution=resolution)
+        nodes = GridSolver(law, grid).solve(law.numbers()).trajectory
+        found = nodes[..., 0 if control == "strain" else -2].ravel()[grid.placements[0].nodes]
+        wave = np.exp(1j * omega * grid.placements[0].time)
+        exact = (wave * (modulus if control == "strain" else 1 / modulus)).imag
+        errors.append(np.abs(found - exact).max())
+    assert (np.log2(np.divide(errors[:-1], errors[1:])) > 2.7).all()
