@@ -84,18 +84,21 @@ def leading_in(first: Stage, base: float, lead: float, interval: float, holds: b
     control, value = first.control, float(first.signal(0.0))
     change = value - base
     slope = float(first.signal(1e-3 * interval) - value) / (1e-3 * interval)
-    if change * slope > 0 and abs(slope) * lead > abs(change) / 3:
-        moving = min(lead, change / slope)
-        waiting = [line(base, 0.0, lead - moving, control)] * (moving < 0.999 * lead)
-        moving = moving if waiting else lead
+
+    def lasting(start: float, slope: float, duration: float) -> list[Stage]:
+        return [line(start, slope, duration, control)] if duration > 0 else []
+
+    onwards = change * slope > 0
+    if onwards and abs(slope) * lead > abs(change) / 3:
+        moving = change / slope if change / slope < 0.999 * lead else lead
         if control == "stress" or holds or abs(change) <= 1.001 * abs(slope) * lead:
-            return [*waiting, line(base, change / moving, moving, control)]
+            return [*lasting(base, 0, lead - moving), *lasting(base, change / moving, moving)]
     if control == "stress":
-        return [line(value, 0.0, lead, control)] * (lead > 0)
+        return lasting(value, 0, lead)
     if holds and change:
         step = strain_step(change, lead or interval)
-        return [step, *[line(value, 0.0, lead - step.duration, control)] * (lead > 0)]
-    return [line(0.0, slope * (change * slope > 0), lead, control)] * (lead > 0)
+        return [step, *lasting(value, 0, lead - step.duration)]
+    return lasting(0, slope if onwards else 0, lead)
 
 
 def function_stages(function: PyTree, time: Any, control: Control) -> tuple[Stage, ...]:
