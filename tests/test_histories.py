@@ -40,7 +40,7 @@ def test_a_steady_flow_before_a_record_is_its_history():
 
 
 def test_a_held_rate_jumps_just_after_its_last_row():
-    rate = np.where(TIME <= TIME[59], 2.0, 0.0)
+    rate = np.where(TIME[59] >= TIME, 2.0, 0.0)
     expected = 2 * (start_up(TIME) - start_up(TIME - TIME[59]))
     assert_predicts(MAXWELL, rj.Experiment(TIME, rate=rate, start="rest"), expected)
 
@@ -85,7 +85,7 @@ def test_a_declared_period_keeps_the_even_harmonics_of_the_drive():
 def test_a_history_may_hold_a_step(signal):
     when = 1.01 if callable(signal) else TIME[TIME < 1.01][-1]
     response = rj.simulate(MAXWELL, protocols.history(signal, TIME))
-    expected = 0.2 * G * np.exp(-(TIME - when) / RELAXATION) * (TIME > when)
+    expected = 0.2 * G * np.exp(-(TIME - when) / RELAXATION) * (when < TIME)
     assert response.ok
     assert_allclose(response.stress, expected, atol=1e-4 * G)
 

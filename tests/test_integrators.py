@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from rhinn_jax import families, protocols, solve, state_families
 from rhinn_jax.rheometer import Grid
-from rhinn_jax.rheometer.grid import GridSolver
+from rhinn_jax.rheometer.grid import solver_for
 from rhinn_jax.rheometer.protocol import hold, steady_flow
 from rhinn_jax.rheometer.response import Sample
 
@@ -61,7 +61,7 @@ def every_start(control, level):
         "cycle": protocols.oscillation(level, 1.5, control=control, points=80),
         "steady": replace(less, history=(steady_flow(level, control),)),
         "continued": replace(less, history=held.stages),
-        "flow": replace(less, before=Sample(0.0, 0.1, 0.2, 40.0)),
+        "flow": replace(less, before=Sample(0.0, 0.1, 0.2, 40.0), loaded=True),
     }
     step = protocols.step_strain(0.5, 0.01, 3.0, points=40)
     return tests | {"step": step} if strained else tests
@@ -94,12 +94,13 @@ def test_the_integrators_agree_from_every_start(family, control):
 def test_the_grids_jacobian_matches_finite_differences(control):
     law = typical(state_families.THIXOTROPIC_MAXWELL if control == "strain" else families.KDR)
     tests = every_start(control, 1.0 if control == "strain" else 130.0)
-    solver, theta = GridSolver(law, Grid.of([*tests.values()], law)), law.numbers()
+    solver, theta = solver_for(law, Grid.of([*tests.values()], law)), law.numbers()
     column = 0 if control == "strain" else -2
 
     def converged(theta, guess=None, directions=None):
         for _ in range(3):  # each further call is a further Newton step
-            guess = (solution := solver.solve(theta, directions, guess)).trajectory
+            nudged = law.with_numbers(*np.split(theta, [len(law.terms)]))
+            guess = (solution := solver.solve(nudged, directions, guess)).trajectory
         assert solution.converged.all()
         return solution
 
@@ -118,7 +119,7 @@ def test_the_grid_converges_at_third_order(control):
     test, errors = protocols.oscillation(1.0, omega, control=control), []
     for resolution in (1, 2, 4):
         grid = Grid.of([test], law, resolution=resolution)
-        nodes = GridSolver(law, grid).solve(law.numbers()).trajectory
+        nodes = solver_for(law, grid).solve(law).trajectory
         found = nodes[..., 0 if control == "strain" else -2].ravel()[grid.placements[0].nodes]
         wave = np.exp(1j * omega * grid.placements[0].time)
         exact = (wave * (modulus if control == "strain" else 1 / modulus)).imag

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import PRNGKeyArray, PyTree
 
-from ..data import Experiment
+from ..data import LabTest, time_series
 from ..errors import NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Law, Library, Term
 from .features import Features
@@ -59,7 +59,7 @@ _compiled_finish = jit_wide(ADO.finish, static_argnums=0)
 
 
 def fit(
-    experiments: Sequence[Experiment],
+    experiments: Sequence[LabTest],
     *,
     key: PRNGKeyArray,
     library: Library = PAPER_LIBRARY,
@@ -82,7 +82,7 @@ def fit(
     """
     say = progress or (lambda _: None)
     method = ADO(Network() if network is None else network, schedule, optimiser)
-    problem = prepare(experiments, library, schedule)
+    problem = prepare(time_series(experiments), library, schedule)
     state, losses, signals = _compiled_init(method, problem, key), [], None
     for number in range(1, schedule.rounds + 1):
         so_far = f": {np.count_nonzero(np.asarray(state.coefficients))} terms" if losses else ""
@@ -108,7 +108,7 @@ def fit(
 
 
 def sketch(
-    experiments: Sequence[Experiment],
+    experiments: Sequence[LabTest],
     *,
     key: PRNGKeyArray,
     library: Library = RICH_LIBRARY,

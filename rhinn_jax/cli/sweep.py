@@ -149,7 +149,9 @@ def _study(files: list[Path] | None, *reading: list[str] | None) -> "Study":
             raise InputError("An option for reading files was given, but no file. Name one.")
         say("No files given: simulating two cycles with 1% noise from the paper's Table 1.")
         return table_1_study()
-    experiments, held_out = inputs.load(files, *reading)
+    from ..data import time_series
+
+    experiments, held_out = map(time_series, inputs.load(files, *reading))
     try:
         study = Study(experiments, held_out) if held_out else Study.split(experiments)
     except InputError as fault:

@@ -1,4 +1,4 @@
-"""Experiments, and the smooth histories fitted to them.
+"""A laboratory's tests, and the smooth histories fitted to them.
 
 Names load on first use, so that reading a file imports neither JAX nor SciPy.
 """

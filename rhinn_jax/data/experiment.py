@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .cycles import Oscillation, fit_imposed, fit_oscillation, repeats
+from .lab_test import Flow, LabTest, Signal
 from .measures import relative_absolute_error
 from .pieces import Pieces, imposed_pieces, integral, response_curve
 from .shape import Shape, shape_of
@@ -22,19 +22,20 @@ if TYPE_CHECKING:
     from .history import History
 
 Control = Literal["strain", "stress"]
-Signal = Literal["strain", "rate", "stress"]
 
 MIN_POINTS = 12
 
 
-class Experiment:
+class Experiment(LabTest):
     """Strain (a fraction) and stress (Pa) against time (s), and what went before.
 
     Args:
         time: Increasing, and not necessarily even.
         strain, stress: The one that is not controlled may be `None`, for a prediction.
         rate: In 1/s, in place of `strain`, which is then its integral.
+        n1: The first normal stress difference in Pa, with NaN where it was not measured.
         name: A label. Nothing is read from it.
+        flow: In "uniaxial" extension the strain is Hencky's, and the stress is the tensile one.
         control: Which signal the instrument imposed.
         start: "rest" until time zero, "steady" flow until time zero, a steady "cycle", or "flow"
             if the sample's state is unknown. By default it is found from the data.
@@ -50,14 +51,16 @@ class Experiment:
         stress: ArrayLike | None = None,
         *,
         rate: ArrayLike | None = None,
+        n1: ArrayLike | None = None,
         name: str = "experiment",
+        flow: Flow = "shear",
         control: Control = "strain",
         start: Start | None = None,
         before: float | None = None,
         previous: Experiment | None = None,
         period: float | None = None,
     ) -> None:
-        self.name = name
+        super().__init__(name, flow)
         self.control: Control = control
         self.time = self._column("time", time)
         given: dict[Signal, ArrayLike | None] = {"strain": strain, "rate": rate, "stress": stress}
@@ -65,6 +68,7 @@ class Experiment:
         self.samples: dict[Signal, np.ndarray] = {
             label: self._column(label, x) for label, x in given.items() if x is not None
         }
+        self.n1 = self._optional("n1", n1, self.time.size)
         self.before, self.previous = before, previous
         implied = "continued" if previous is not None else None if before is None else "steady"
         self._start: Start | None = start or implied
@@ -76,24 +80,12 @@ class Experiment:
         arguments: dict[str, Any] = {label: x[rows] for label, x in self.samples.items()}
         arguments |= {"name": self.name, "control": self.control, "start": self._start}
         arguments |= {"before": self.before, "previous": self.previous, "period": self._period}
-        return Experiment(self.time[rows], **arguments | changes)
-
-    def _error(self, message: str) -> InputError:
-        return InputError(f"Experiment {self.name!r}: {message}")
+        arguments |= {"n1": None if self.n1 is None else self.n1[rows], "flow": self.flow}
+        return self._from_here(Experiment(self.time[rows], **arguments | changes), rows)
 
     def _lacks(self, signal: Control) -> InputError:
         columns = "strain or of rate" if signal == "strain" else "stress"
         return self._error(f"it has no {signal}. Add a column of {columns}.")
-
-    def _column(self, label: str, values: ArrayLike) -> np.ndarray:
-        try:
-            column = np.array(values, dtype=float)
-        except (TypeError, ValueError) as fault:
-            raise self._error(f"{label} must hold only numbers ({fault}).") from None
-        if column.ndim != 1 or not np.isfinite(column).all():
-            raise self._error(f"{label} must be one row of finite numbers. Drop missing samples.")
-        column.flags.writeable = False
-        return column
 
     def _validate(self) -> None:
         if self.control not in get_args(Control):
@@ -113,6 +105,8 @@ class Experiment:
             raise self._error(
                 f"it cannot continue {self.previous.name!r}, which is a steady cycle."
             )
+        if self.previous is not None and self.previous.flow != self.flow:
+            raise self._error(f"it cannot continue {self.previous.name!r}, in another flow.")
         if {"strain", "rate"} <= set(self.samples):
             raise self._error("it has both a strain and a rate. Give the one that was recorded.")
         if self._period is not None and not 0 < self._period < np.inf:
@@ -167,11 +161,13 @@ class Experiment:
             return "stress"
         return "rate" if "rate" in self.samples else "strain"
 
-    def error_of(self, response: Any) -> float | None:
-        """A response's relative absolute error in that signal, or `None` if none was recorded."""
-        if (measured := self.samples.get(self.observable)) is None or not measured.any():
-            return None
-        return float(relative_absolute_error(getattr(response, self.observable), measured))
+    @property
+    def measured(self) -> dict[Signal, np.ndarray]:
+        return self._present({self.observable: self.samples.get(self.observable), "n1": self.n1})
+
+    def _error_in(self, predicted: np.ndarray, measured: np.ndarray) -> float:
+        known = np.isfinite(measured)
+        return float(relative_absolute_error(predicted[known], measured[known]))
 
     @cached_property
     def elapsed(self) -> np.ndarray:
@@ -258,20 +254,3 @@ class Experiment:
         return History.of(self.smooth_strain)
 
 
-def require_trainable(experiments: Sequence[Experiment]) -> None:
-    """Raise unless every experiment has both signals, and a response that could inform a law."""
-    if not experiments:
-        raise InputError("There are no experiments. Give at least one record of stress and strain.")
-    for x in experiments:
-        if fault := why_untrainable(x):
-            raise x._error(f"{fault}. Check the column, or leave it out.")
-
-
-def why_untrainable(x: Experiment) -> str | None:
-    """What keeps the record from informing any law, if anything does."""
-    if np.ptp(x.strain) == 0:
-        relaxes = x.control == "strain" and np.ptp(x.stress) > 0
-        if not (relaxes and (x.strain.any() or x.start != "rest") and x.start != "flow"):
-            return "its strain is constant"
-    recovers = x.control == "stress" and x.start in ("steady", "continued")
-    return None if x.stress.any() or recovers else "its stress is all zero"

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from .experiment import Experiment
+from .lab_test import LabTest
 
-_SAME_FREQUENCY = 0.05  # relative difference
+SAME_FREQUENCY = 0.05  # relative difference
 _HELD_OUT = 4  # one experiment in so many
 
 
-def by_frequency(experiments: Sequence[Experiment]) -> dict[float, list[Experiment]]:
+def by_frequency(experiments: Sequence[LabTest]) -> dict[float, list[Experiment]]:
     """The steady cycles at each angular frequency, from the smallest strain to the largest."""
     sweeps: dict[float, list[Experiment]] = {}
     for x in experiments:
-        if x.start == "cycle" and x.period:
+        if isinstance(x, Experiment) and x.start == "cycle" and x.period:
             omega = 2 * np.pi / x.period
-            same = (known for known in sweeps if abs(known / omega - 1) < _SAME_FREQUENCY)
+            same = (known for known in sweeps if abs(known / omega - 1) < SAME_FREQUENCY)
             sweeps.setdefault(next(same, omega), []).append(x)
     return {omega: _by_size(sweep) for omega, sweep in sweeps.items()}
 

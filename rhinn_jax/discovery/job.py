@@ -1,14 +1,15 @@
 """`discover`: the network proposes, and simulation decides."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from .. import ado, selection
-from ..data import Experiment, require_trainable
+from ..data import Experiment, LabTest, require_trainable, time_series
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection import DEFAULT_POLICY, Policy
@@ -19,24 +20,31 @@ from .result import Discovery
 
 
 def discover(
-    experiments: Sequence[Experiment] | Experiment,
+    experiments: Sequence[LabTest] | LabTest,
     *,
     key: PRNGKeyArray | None = None,
     method: Literal["auto", "paper"] = "auto",
     library: Library | None = None,
     states: int | Literal["auto"] = "auto",
-    held_out: Sequence[Experiment] | None = None,
+    tensor: bool = False,
+    max_size: int | None = None,
+    held_out: Sequence[LabTest] | None = None,
     policy: Policy = DEFAULT_POLICY,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Discovery:
-    """Find the constitutive law behind some experiments. Call it outside `jit`.
+    """Find the constitutive law behind some time series, flow curves and moduli.
+
+    Call it outside `jit`.
 
     Args:
         key: Seeds the network. By default `jax.random.key(0)`.
         method: "auto" searches by simulation from what a short ADO run proposes. "paper" is the
             paper's library and schedule, with nothing after L-BFGS.
         library: The candidate terms. By default `RICH_LIBRARY`, or the paper's for its method.
-        states: The number of hidden states, up to 3, or "auto" to let the data decide.
+        states: Asks for an equation in shear with that many hidden states, up to 3. With "auto" the
+            data decide between such equations and assemblies.
+        tensor: Admits only assemblies, which are frame-invariant.
+        max_size: The most numbers that the law may have.
         held_out: Experiments on which to test the law. By default, part of any long amplitude
             sweep is set aside; pass `[]` to train on all of it.
         policy: The penalties and thresholds that decide the result.
@@ -50,45 +58,48 @@ def discover(
         raise InputError(f"The method is {method!r}. Use 'auto' or 'paper'.")
     count = None if states == "auto" else states
     require_state_count(count)
-    if method == "paper" and count:
-        raise InputError("The paper's method has no hidden states. Leave out one of the two.")
+    if method == "paper" and (count or tensor or max_size):
+        raise InputError("The paper's method takes no states, tensor or size. Leave one out.")
+    if max_size is not None:
+        if max_size < 1:
+            raise InputError(f"The largest size is {max_size}. Allow at least one number.")
+        policy = replace(policy, max_size=max_size)
     if library is None:
         library = PAPER_LIBRARY if method == "paper" else RICH_LIBRARY
-    if isinstance(experiments, Experiment):
+    if isinstance(experiments, LabTest):
         experiments = [experiments]
     if held_out:
         require_trainable(held_out)
     key = jax.random.key(0) if key is None else key
-    training, spare, notes = plan(experiments, hold_out=held_out is None, policy=policy)
+    settings = {"states": states, "tensor": tensor, "max_size": max_size}
+    settings["key"] = np.asarray(jax.random.key_data(key)).tolist()
+    tests = time_series(experiments) if method == "paper" else experiments
+    planned = plan(tests, hold_out=held_out is None, policy=policy)
     if method == "paper":
-        trained = ado.fit(training, key=key, library=library, progress=progress)
-        found = selection.assess(trained.law, training, policy=policy)
-        notes += trained.notes()
+        trained = ado.fit(planned.training, key=key, library=library, progress=progress)
+        found = selection.assess(trained.law, planned.training, policy=policy)
+        planned.notes.extend(trained.notes())
     else:
-        trained, found = _propose_and_select(training, key, library, count, policy, progress)
-    tested = selection.compare(found.chosen.law, [*(held_out or ()), *spare])
-    notes += [
-        f"Held-out {w.experiment.name!r}: {w.response.failure()}"
-        for w in tested
-        if not w.response.ok
-    ]
-    settings = {"states": states, "key": np.asarray(jax.random.key_data(key)).tolist()}
-    return Discovery(found, tested, tuple(notes), trained and trained.losses, method, settings)
+        options = {"states": count, "tensor": tensor, "policy": policy}
+        trained, found = _propose_and_select(planned.training, key, library, progress, options)
+    return Discovery.of(found, planned, held_out or (), method, settings, trained and trained.losses)
 
 
 def _propose_and_select(
-    experiments: Sequence[Experiment],
+    tests: Sequence[LabTest],
     key: PRNGKeyArray,
     library: Library,
-    states: int | None,
-    policy: Policy,
     progress: Callable[[str], None],
+    options: dict[str, Any],
 ) -> tuple[ado.Fit | None, selection.Selection]:
     """Train the network on another thread while the classical models are being fitted."""
+    # It proposes only free terms, which say nothing of N1 or of extension.
+    wanted = not (options["tensor"] or any(x.needs_tensor for x in tests))
+    series = [x for x in tests if isinstance(x, Experiment) and wanted]
 
     def sketch() -> ado.Fit | None:
         try:
-            return ado.sketch(experiments, key=key, library=library)
+            return ado.sketch(series, key=key, library=library) if series else None
         except (NoLawFound, InputError):  # the search can start from smoothed data instead
             return None
 
@@ -100,12 +111,5 @@ def _propose_and_select(
 
     with threads(1) as pool:
         training = pool.submit(sketch)
-        found = selection.select(
-            experiments,
-            library,
-            features=features(),
-            states=states,
-            policy=policy,
-            progress=progress,
-        )
+        found = selection.select(tests, library, features=features(), progress=progress, **options)
     return training.result(), found

@@ -8,6 +8,7 @@ import numpy as np
 from ..data import (
     Description,
     Experiment,
+    LabTest,
     by_frequency,
     describe,
     require_trainable,
@@ -17,6 +18,7 @@ from ..data import (
 from ..errors import NoLawFound
 from ..rheometer import measurements
 from ..selection import DEFAULT_POLICY, Policy
+from .contradictions import resolve
 
 _STRAIN_NOISE_COUNTS = 4  # times, if the strain is imposed, since it is differentiated twice
 _LONG, _TRANSIENT = 16, 8  # cycles
@@ -26,23 +28,28 @@ _PRE_SHEAR = 5.0  # times the largest amplitude
 
 
 class Plan(NamedTuple):
-    training: list[Experiment]
-    held_out: list[Experiment]
+    training: list[LabTest]
+    held_out: list[LabTest]
     notes: list[str]
+    overruled: list[LabTest]  # by other tests of the same condition
+    contradictions: list[str]
 
 
 def plan(
-    experiments: Sequence[Experiment], hold_out: bool, policy: Policy = DEFAULT_POLICY
+    experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAULT_POLICY
 ) -> Plan:
     """Leave out what cannot inform a law and, if `hold_out`, thin each long amplitude sweep."""
-    left_out: dict[str, list[Experiment]] = {}
+    left_out: dict[str, list[LabTest]] = {}
+    steady: list[LabTest] = []
     described: dict[Experiment, Description] = {}
     for experiment in experiments:
         if fault := why_untrainable(experiment):
             left_out.setdefault(fault, []).append(experiment)
-        else:
+        elif isinstance(experiment, Experiment):
             described[experiment] = describe(experiment)
-    if not described:
+        else:
+            steady.append(experiment)
+    if not (described or steady):
         require_trainable(experiments)
 
     amplitudes = [np.ptp(x.strain) / 2 for x in described if x.start == "cycle"]
@@ -54,22 +61,21 @@ def plan(
             left_out.setdefault(reason, []).append(experiment)
             del described[experiment]
     notes = [f"Left out {_listed(group)}: {reason}." for reason, group in left_out.items()]
-    if not described:
+    if not (described or steady):
         raise NoLawFound(" ".join([*notes, "Measure at larger amplitudes, or check the columns."]))
 
-    sweeps = (
-        x for x in by_frequency([*described]).values() if hold_out and len(x) >= policy.long_sweep
-    )
-    held_out = [x for sweep in sweeps for x in spare(sweep, policy.most_of_a_sweep)]
-    training = [x for x in described if x not in held_out]
+    usable, overruled, contradictions = resolve([*described, *steady], policy.contradiction)
+    sweeps = (x for x in by_frequency(usable).values() if hold_out and len(x) >= policy.long_sweep)
+    held_out: list[LabTest] = [x for sweep in sweeps for x in spare(sweep, policy.most_of_a_sweep)]
+    training = [x for x in usable if x not in held_out]
     if held_out:
         notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
     if notes:
         notes.append(f"Trained on {_listed(training)}.")
-    suspects = [f"{x.name!r}: {'; '.join(s)}" for x in training if (s := described[x].suspect)]
+    suspects = [f"{x.name!r}: {'; '.join(s)}" for x, (*_, s) in described.items() if s and x in training]
     if suspects:
         notes.append(f"Worth a look in {'. In '.join(suspects[:_MOST_LISTED])}.")
-    return Plan([part for x in training for part in _split(x)], held_out, notes)
+    return Plan([part for x in training for part in _split(x)], held_out, notes, overruled, contradictions)
 
 
 def _noise(x: Experiment, description: Description) -> float:
@@ -77,9 +83,11 @@ def _noise(x: Experiment, description: Description) -> float:
     return max(description.stress_noise or 0, counts * (description.strain_noise or 0))
 
 
-def _split(x: Experiment) -> list[Experiment]:
+def _split(x: LabTest) -> list[LabTest]:
     """A long oscillation as its transient and its steady cycle, which are far cheaper to fit."""
-    if x.start == "cycle" or not x.period or x.elapsed[-1] < _LONG * x.period:
+    if not isinstance(x, Experiment) or x.start == "cycle":
+        return [x]
+    if not x.period or x.elapsed[-1] < _LONG * x.period:
         return [x]
     early = x.elapsed <= _TRANSIENT * x.period
     steady = x.replace(
@@ -102,10 +110,10 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
 
 def _coasts(recovery: Experiment, load: Experiment) -> bool:
     """Whether the strain ends further on, in the direction of the load, than the load left it."""
-    origin = measurements([recovery])[0].protocol.origin
+    origin = measurements([recovery])[0].protocols[0].origin
     return bool(load.has("stress") and (recovery.strain[-1] - origin) * load.stress[-1] > 0)
 
 
-def _listed(experiments: Sequence[Experiment]) -> str:
+def _listed(experiments: Sequence[LabTest]) -> str:
     names, more = [repr(x.name) for x in experiments[:_MOST_LISTED]], experiments[_MOST_LISTED:]
     return ", ".join(names) + (f" and {len(more)} more" if more else "")

@@ -1,6 +1,7 @@
 """What `discover` returns, as text and as a model file."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..ado import Losses
+from ..data import Experiment, LabTest
 from ..files import PathLike
-from ..law import Law, save_law, to_model
+from ..law import AnyLaw, Law, save_law, to_model
 from ..law.notation import PYTHON
-from ..selection import Candidate, Estimate, FitStatus, Selection, Waveform
+from ..readers.tidy import signals_of
+from ..selection import Candidate, Comparison, Estimate, FitStatus, Selection, compare
 from ..selection.summary import mean_error
+from .planning import Plan
 
 _SLIGHT = 0.01  # of the signal
 
@@ -22,14 +26,58 @@ class Discovery:
     """A law, the evidence for it, and what was done with each experiment."""
 
     selection: Selection
-    held_out: tuple[Waveform, ...]  # experiments that took no part in finding the law
+    held_out: tuple[Comparison, ...]  # experiments that took no part in finding the law
     notes: tuple[str, ...]  # sentences on what was used, left out or merged
-    losses: Losses | None  # of the network; `None` if its training diverged
+    losses: Losses | None  # of the network; `None` if there was none, or its training diverged
     method: str
     settings: dict[str, Any]
+    overruled: tuple[Comparison, ...] = ()  # tests that others contradict
+    contradictions: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        found: Selection,
+        planned: Plan,
+        held_out: Sequence[LabTest],
+        method: str,
+        settings: dict[str, Any],
+        losses: Losses | None = None,
+    ) -> "Discovery":
+        """With the law tried on the tests that it was not fitted to."""
+        tested = compare(found.chosen.law, [*held_out, *planned.held_out])
+        failed = (x for x in tested if not x.response.ok)
+        notes = [f"Held-out {x.experiment.name!r}: {x.response.failure()}" for x in failed]
+        return cls(
+            found.doubting(*["Some tests contradict each other."] * bool(planned.contradictions)),
+            tested,
+            (*planned.notes, *notes),
+            losses,
+            method,
+            settings,
+            compare(found.chosen.law, planned.overruled),
+            tuple(planned.contradictions),
+        )
 
     @property
-    def law(self) -> Law:
+    def estimates(self) -> list[Estimate]:
+        """The law's numbers, and then what a rheologist quotes of it."""
+        chosen, law = self.selection.chosen, self.law
+        found = list(chosen.parameters)
+        if isinstance(law, Law) and not chosen.family:
+            pairs = zip(law.equations, chosen.coefficients, strict=True)
+            found[:0] = [x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs]
+        names = [x.name for x in found]
+        return found + [x for x in self.selection.quantities if x.name not in names]
+
+    @property
+    def sources(self) -> list[str]:
+        """The names of the files that the tests came from."""
+        every = (*self.selection.comparisons, *self.held_out, *self.overruled)
+        return list(dict.fromkeys(filter(None, (x.experiment.file for x in every))))
+
+    @property
+    def law(self) -> AnyLaw:
         return self.selection.chosen.law
 
     @property
@@ -42,15 +90,13 @@ class Discovery:
 
     def __str__(self) -> str:
         selection, chosen = self.selection, self.selection.chosen
-        lines = [str(self.law), "(stress in Pa, time in s)", ""]
+        law, estimates = self.law, self.estimates
+        if isinstance(law, Law):
+            lines = [str(law), "(stress in Pa, time in s)", ""]
+        else:
+            lines = [str(law), "", *(f"{part.name}: {part.does}" for part in law.parts), ""]
         if chosen.family:
             lines.append(f"Classical model: {chosen.family}")
-        estimates = list(chosen.parameters)
-        if not chosen.family:
-            pairs = zip(self.law.equations, chosen.coefficients, strict=True)
-            estimates[:0] = [
-                x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs
-            ]
         width = max(len(x.name) for x in estimates)
         for x in estimates:
             value = f"{x.value:.4g} {'' if x.unit == '1' else x.unit}"
@@ -61,20 +107,20 @@ class Discovery:
         if chosen.status != FitStatus.CONVERGED and self.method != "paper":
             lines.append(f"The fit did not converge: it ended {chosen.status}.")
         errors = {
-            f"the {len(selection.waveforms)} experiments fitted": chosen.error,
+            f"the {len(selection.comparisons)} experiments fitted": chosen.error,
             "experiments left out of refits in turn, noise apart": selection.left_out_error,
             f"the {len(self.held_out)} experiments held out of training": self.held_out_error,
         }
         lines += ["", *(f"Error on {what}: {x:.1%}" for what, x in errors.items() if x is not None)]
         fitted = [
             f"  {w.experiment.name!r}: {fitted_values(w, self.law)}"
-            for w in selection.waveforms
+            for w in selection.comparisons
             if _matters(w)
         ]
         lines += ["The fit also allowed for these, which the errors above do not:", *fitted] * bool(
             fitted
         )
-        lines += selection.cautions
+        lines += (*selection.cautions, *self.contradictions)
         lines += [f"Failed physical check: {c.name}" for c in selection.checks if not c.passed]
         return "\n".join([*lines, "", str(selection.verdict)])
 
@@ -87,6 +133,7 @@ class Discovery:
             "next_experiments": [x._asdict() for x in selection.verdict.next_experiments],
             "range": {name: getattr(covered, name) for name in ("strain", "rate", "stress")}
             | {"omega": [covered.slowest, covered.fastest]},
+            "quantities": {x.name: _estimate(x) for x in selection.quantities},
             "misfit": selection.misfit,
             "left_out_error": selection.left_out_error,
             "held_out_error": self.held_out_error,
@@ -95,46 +142,53 @@ class Discovery:
             "rivals": [_described(x) | {"disagreement": apart} for x, apart in selection.rivals],
             "best_by_size": [_described(x) for x in selection.by_size],
             "classical": [_described(x) for x in selection.classical],
-            "trained_on": [_fingerprint(w) for w in selection.waveforms],
+            "trained_on": [_fingerprint(w) for w in selection.comparisons],
             "held_out": [_fingerprint(w) for w in self.held_out],
+            "overruled": [_fingerprint(w) for w in self.overruled],
+            "contradictions": self.contradictions,
             "notes": self.notes,
             "settings": {"method": self.method, "version": version("rhinn-jax"), **self.settings},
         }
         save_law(self.law, path, **details)
 
 
-def fitted_values(waveform: Waveform, law: Law) -> str:
+def fitted_values(comparison: Comparison, law: AnyLaw) -> str:
     """The offset and the starting values that a fit allowed a record, in words."""
     units = {"stress": "Pa", "rate": "1/s", "strain": "1"} | dict(
         zip(law.states, law.state_units, strict=True)
     )
-    observable, parts = waveform.experiment.observable, []
-    for name, value in waveform.fitted.items():
+    observable, parts = next(iter(comparison.experiment.measured)), []
+    for name, value in comparison.fitted.items():
         unit = units[observable if name == "offset" else name]
         what = f"{observable} offset" if name == "offset" else f"starting {name}"
         parts.append(f"{what} {value:.3g}" + f" {unit}" * (unit not in ("1", None)))
     return ", ".join(parts)
 
 
-def _matters(waveform: Waveform) -> bool:
+def _matters(comparison: Comparison) -> bool:
     """Whether a fitted value is worth a line on the console. The report and the file have all."""
-    offset = abs(waveform.fitted.get("offset", 0.0))
+    offset = abs(comparison.fitted.get("offset", 0.0))
     return (
-        bool({*waveform.fitted} - {"offset"}) or offset > _SLIGHT * np.abs(waveform.measured).max()
+        bool({*comparison.fitted} - {"offset"}) or offset > _SLIGHT * np.abs(comparison.measured).max()
     )
+
+
+def _intervals(law: Law, coefficients: Sequence[Estimate]) -> dict[str, Any]:
+    intervals: dict[str, dict[str, list[float]]] = {name: {} for name in ("stress", *law.states)}
+    for (equation, term, _), x in zip(law.entries(), coefficients, strict=True):
+        intervals[equation][PYTHON.term(term, law.parameter_values())] = [x.low, x.high]
+    stress = intervals.pop("stress")
+    return {"intervals": stress} | ({"state_intervals": intervals} if intervals else {})
 
 
 def _described(candidate: Candidate) -> dict[str, Any]:
     law = candidate.law
-    intervals: dict[str, dict[str, list[float]]] = {name: {} for name in ("stress", *law.states)}
-    for (equation, term, _), x in zip(law.entries(), candidate.coefficients, strict=True):
-        intervals[equation][PYTHON.term(term, law.parameter_values())] = [x.low, x.high]
     return to_model(law) | {
-        "intervals": intervals.pop("stress"),
-        **({"state_intervals": intervals} if intervals else {}),
+        **(_intervals(law, candidate.coefficients) if isinstance(law, Law) else {}),
         "family": candidate.family,
         "parameters": {x.name: _estimate(x) for x in candidate.parameters},
         "size": candidate.size,
+        "nonlinear_size": candidate.nonlinear_size,
         "error": candidate.error,
         "score": candidate.score,
         "physical": candidate.physical,
@@ -147,8 +201,14 @@ def _estimate(x: Estimate) -> dict[str, Any]:
     return {"value": x.value, "interval": [x.low, x.high], "unit": x.unit} | noted
 
 
-def _fingerprint(waveform: Waveform) -> dict[str, Any]:
-    x = waveform.experiment
-    digest = hashlib.sha256(np.array([x.time, x.strain, x.stress], "<f8").tobytes()).hexdigest()
-    known = {"name": x.name, "start": x.start, "measured": x.observable, "error": waveform.error}
-    return known | {"fitted": waveform.fitted, "sha256": digest}
+def _fingerprint(comparison: Comparison) -> dict[str, Any]:
+    x = comparison.experiment
+    known, columns = {"name": x.name, "file": x.file}, [*signals_of(x).values()]
+    if isinstance(x, Experiment):
+        known, columns = known | {"start": x.start}, [x.time, x.strain, x.stress]
+    return known | {
+        "measured": [*x.measured],
+        "error": comparison.error,
+        "fitted": comparison.fitted,
+        "sha256": hashlib.sha256(np.array(columns, "<f8").tobytes()).hexdigest(),
+    }

@@ -1,20 +1,27 @@
-"""Terms, libraries and laws: what they mean, how they print, and how they are stored."""
+"""Laws, of free terms or of physical parts: what they mean, how they print, and their files."""
 
-from . import families, state_families
+from . import assemblies, families, state_families
+from .assembly import AnyLaw, Assembly
 from .families import CARBOPOL
 from .law import Law
 from .library import PAPER_LIBRARY, RICH_LIBRARY, Library, Parameter
 from .model_file import from_model, load_law, read_model, save_law, to_model
+from .parts import PARTS, Part
 from .term import Term
 
 __all__ = [
     "CARBOPOL",
     "PAPER_LIBRARY",
+    "PARTS",
     "RICH_LIBRARY",
+    "AnyLaw",
+    "Assembly",
     "Law",
     "Library",
     "Parameter",
+    "Part",
     "Term",
+    "assemblies",
     "families",
     "from_model",
     "load_law",

@@ -22,32 +22,41 @@ _STEEPEST = 250.0
 
 
 @cache
-def _numeric(xp: ModuleType) -> dict[str, Callable[..., Any]]:
+def _numeric(xp: ModuleType, signed: bool) -> dict[str, Callable[..., Any]]:
     def power(base: Any, exponent: Any) -> Any:
         if isinstance(exponent, int):
             return xp.asarray(base * 1.0) ** exponent
         # Masking the base too keeps every derivative finite where the base is zero.
         zero = base == 0
         at_zero = xp.where(exponent < 0, xp.inf, 1.0 * (exponent == 0))
-        return xp.where(zero, at_zero, xp.where(zero, 1.0, base) ** exponent)
+        base = xp.where(zero, 1.0, base)
+        return xp.where(zero, at_zero, base**exponent if signed else xp.exp(exponent * xp.log(base)))
+
+    def root(x: Any) -> Any:
+        return xp.where(x == 0, 0.0, xp.sqrt(xp.where(x == 0, 1.0, x)))
 
     same_name = {name: getattr(xp, name) for name in ("abs", "sign", "log", "tanh")}
     # A library term that overflowed would spoil every law, since zero times infinity is NaN.
     same_name["exp"] = lambda x: xp.exp(xp.minimum(x, _STEEPEST))
     same_name["sinh"] = lambda x: xp.sinh(xp.clip(x, -_STEEPEST, _STEEPEST))
-    others = {"**": power, "sqrt": lambda x: power(x, 0.5), "/": xp.divide}
+    others = {"**": power, "sqrt": root, "/": xp.divide}
     return _ARITHMETIC | same_name | others | {"max": xp.maximum, "min": xp.minimum}
 
 
-def value(term: Term, values: Mapping[str, Any], xp: ModuleType = jnp) -> Any:
-    """The term at `values`, which broadcast. `xp` is `jax.numpy` or, on the host, `numpy`."""
+def value(term: Term, values: Mapping[str, Any], xp: ModuleType = jnp, signed: bool = True) -> Any:
+    """The term at `values`, which broadcast.
+
+    Args:
+        xp: `jax.numpy` or, on the host, `numpy`.
+        signed: Whether the base of a parameter's power may be negative. If not, it is far cheaper.
+    """
 
     def leaf(x: str | float) -> Any:
         if isinstance(x, str):
             return values[x]
         return x if x <= LARGEST_WHOLE_POWER else float(x)
 
-    return term.interpret(leaf, _numeric(xp))
+    return term.interpret(leaf, _numeric(xp, signed))
 
 
 def symbolic(term: Term, parameters: Mapping[str, float]) -> Any:

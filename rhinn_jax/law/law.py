@@ -80,12 +80,12 @@ class Law(eqx.Module):
         sides = Recipe(dict(terms), parameters, states).sides()
         self.equations = tuple(name for name, side in sides.items() for _ in side)
         self.terms = tuple(Term(str(term)) for side in sides.values() for term in side)
-        self.coefficients = _leaf([c for side in sides.values() for c in side.values()])
+        self.coefficients = as_leaf([c for side in sides.values() for c in side.values()])
         self.states = tuple(states)
         self.state_units = tuple(state.get("unit") for state in states.values())
-        self.initial = _leaf([state.get("initial", 0.0) for state in states.values()])
+        self.initial = as_leaf([state.get("initial", 0.0) for state in states.values()])
         used = {name: term for term in self.terms for name in term.names}
-        self.parameters = {name: _leaf(x) for name, x in parameters.items() if name in used}
+        self.parameters = {name: as_leaf(x) for name, x in parameters.items() if name in used}
         for name, term in used.items():
             if name not in (*SIGNALS, *states, *parameters):
                 known = ", ".join([*SIGNALS, *states, *parameters])
@@ -148,7 +148,7 @@ class Law(eqx.Module):
     def with_numbers(self, coefficients: Any, parameters: Any) -> "Law":
         """The same terms with other coefficients, and other parameters in order of name."""
         if isinstance(coefficients, list | tuple):
-            coefficients = _leaf(list(coefficients))
+            coefficients = as_leaf(list(coefficients))
         shapes = np.shape(coefficients)[-1:], (len(parameters),)
         if shapes != ((len(self.terms),), (len(self.parameters),)):
             raise InputError(
@@ -252,8 +252,8 @@ class Law(eqx.Module):
         ]
 
 
-def _leaf(values: Any) -> Any:
+def as_leaf(values: Any) -> Any:
     """Plain numbers stay in NumPy's float64, so that the caller's precision decides at use."""
-    items = values if isinstance(values, list) else [values]
+    items = values if isinstance(values, list | tuple) else [values]
     traced = any(isinstance(item, Array) for item in items)
     return jnp.asarray(values, dtype=float) if traced else np.asarray(values, dtype=float)

@@ -7,21 +7,69 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
 from ..files import PathLike, write_atomically
+from .assembly import EQUATIONS, AnyLaw, Assembly
 from .evaluation import LARGEST_WHOLE_POWER
 from .law import STATE_UNITS, Law
 from .notation import PYTHON
+from .parts import Part
 from .term import Term
 
-FORMAT = 1
+FREE_FORMAT, ASSEMBLY_FORMAT = 1, 2
 MAX_BYTES, MAX_TERMS, MAX_STATES = 5_000_000, 200, 12
 _TYPED_DIGITS = 8
 
 
-def to_model(law: Law) -> dict[str, Any]:
-    """The law as the contents of a model file, with its parameters written into the terms."""
+def to_model(law: AnyLaw) -> dict[str, Any]:
+    """The law as the contents of a model file."""
     law = law.pruned()
+    return _assembly_model(law) if isinstance(law, Assembly) else _free_model(law)
+
+
+def from_model(model: Any) -> AnyLaw:
+    """The law in the contents of a model file."""
+    if not isinstance(model, dict):
+        raise InputError('It must be a JSON object with "terms" or "parts".')
+    if (version := model.get("format", FREE_FORMAT)) not in (FREE_FORMAT, ASSEMBLY_FORMAT):
+        raise InputError(f"It has format {version!r:.20}, not 1 or 2. Upgrade rhinn-jax.")
+    return _assembly(model) if version == ASSEMBLY_FORMAT else _free_law(model)
+
+
+def _assembly_model(law: Assembly) -> dict[str, Any]:
+    return {
+        "format": ASSEMBLY_FORMAT,
+        "parts": {part.name: {slot: term.text for slot, term in part.terms} for part in law.parts},
+        "values": {name: np.asarray(x).tolist() for name, x in law.parameters.items()},
+        "equations": EQUATIONS,
+    }
+
+
+def _assembly(model: Mapping[str, Any]) -> Assembly:
+    parts, values = model.get("parts"), model.get("values")
+    if not isinstance(parts, dict) or not all(isinstance(x, dict) for x in parts.values()):
+        raise InputError('"parts" must give each part its terms by slot, like {"viscous": "k"}.')
+    if not isinstance(values, dict):
+        raise InputError('"values" must give each parameter a number, or a list for the modes.')
+    if sum(map(len, parts.values())) > MAX_TERMS:
+        raise InputError(f"A law may have at most {MAX_TERMS} terms.")
+    if model.get("equations", EQUATIONS) != EQUATIONS:
+        raise InputError('"equations" are those of the format. Restore them, and edit "parts".')
+
+    def numbers(name: str, x: Any) -> float | list[float]:
+        label = f"{name!r:.60}"
+        return [_number(each, label) for each in x] if isinstance(x, list) else _number(x, label)
+
+    return Assembly(
+        [Part(k, tuple((s, Term(str(t))) for s, t in terms.items())) for k, terms in parts.items()],
+        {name: numbers(name, x) for name, x in values.items()},
+    )
+
+
+def _free_model(law: Law) -> dict[str, Any]:
+    """Its parameters are written into the terms."""
     sides: dict[str, dict[str, float]] = {name: {} for name in ("stress", *law.states)}
     for equation, term, coefficient in law.entries():
         text = PYTHON.term(term, law.parameter_values())
@@ -30,18 +78,14 @@ def to_model(law: Law) -> dict[str, Any]:
         name: {"initial": float(initial), "terms": sides[name]} | ({"unit": unit} if unit else {})
         for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True)
     }
-    model = {"format": FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
+    model = {"format": FREE_FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
     values = law.parameter_values()
     named = {PYTHON.term(t, values): t.text for t in law.terms if set(t.names) & set(values)}
     return model | ({"named": {"terms": named, "values": values}} if named else {})
 
 
-def from_model(model: Any) -> Law:
-    """The law in the contents of a model file, with the numbers in its terms as parameters."""
-    if not isinstance(model, dict):
-        raise InputError('It must be a JSON object with "terms".')
-    if (version := model.get("format", FORMAT)) != FORMAT:
-        raise InputError(f"It has format {version!r:.20}, not {FORMAT}. Upgrade rhinn-jax.")
+def _free_law(model: Mapping[str, Any]) -> Law:
+    """The numbers in its terms become parameters."""
     states = model.get("states") or {}
     if not isinstance(states, dict) or not all(isinstance(s, dict) for s in states.values()):
         raise InputError('"states" must give each state an object with "initial" and "terms".')
@@ -107,7 +151,7 @@ def _number(x: Any, label: str) -> float:
     return float(x)
 
 
-def read_model(path: PathLike) -> tuple[Law, dict[str, Any]]:
+def read_model(path: PathLike) -> tuple[AnyLaw, dict[str, Any]]:
     """The law in a model file, and the file's whole contents. Reading runs no code."""
     try:
         with Path(path).open("rb") as file:
@@ -135,12 +179,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return contents
 
 
-def load_law(path: PathLike) -> Law:
+def load_law(path: PathLike) -> AnyLaw:
     """The law in a model file."""
     return read_model(path)[0]
 
 
-def save_law(law: Law, path: PathLike, **details: Any) -> None:
+def save_law(law: AnyLaw, path: PathLike, **details: Any) -> None:
     """Write a model file atomically. `details` become further keys, with null for NaN."""
     details = json.loads(json.dumps(details), parse_constant=lambda _: None)
     text = json.dumps(to_model(law) | details, indent=1, ensure_ascii=True, allow_nan=False)

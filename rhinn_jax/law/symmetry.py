@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from .law import Law
+from .assembly import AnyLaw, Assembly
 from .term import SIGNALS, Term
 
 ODD, EVEN, NEITHER = -1, 1, 0
@@ -53,11 +53,13 @@ def odd_factor(term: Term) -> str | None:
     return odd[0] if len(odd) == 1 else None
 
 
-def state_parities(law: Law) -> tuple[int, ...] | None:
+def state_parities(law: AnyLaw) -> tuple[int, ...] | None:
     """For each hidden state, −1 if it reverses with the flow and +1 if it does not.
 
     `None` if the form of the terms does not show that the law has this symmetry.
     """
+    if isinstance(law, Assembly):
+        return (EVEN,) * len(law.states)
     return _state_parities(law.terms, law.equations, law.states)
 
 

@@ -24,8 +24,8 @@ _PREFERRED = {
     "speed": ("strain", "rate", "angle"),
 }
 _SIGNS_OF_AN_EXPORT = ("point", "action", "segment", "step_time")
-_TIDY_UNITS = {"strain": "1", "rate": "1/s"}
-SI_UNITS = {"time": "s", "stress": "Pa"} | _TIDY_UNITS
+_TIDY_UNITS = {"strain": "1", "rate": "1/s", "omega": "rad/s"}
+SI_UNITS = {"time": "s", "stress": "Pa", "n1": "Pa"} | _TIDY_UNITS
 
 
 class Heading(NamedTuple):
@@ -63,7 +63,7 @@ def labels(cells: Sequence[str], quantity: str) -> Numbers:
     """A column of text. An empty cell continues the one above, unless it is one test's history."""
     names = {cell: _unescaped(unicodedata.normalize("NFC", cell.strip())) for cell in set(cells)}
     text = np.array([names[cell] for cell in cells], dtype=object)
-    if quantity in ("start", "previous"):
+    if quantity in ("start", "previous", "flow"):
         return Numbers(text, {}, False)
     return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {}, False)
 
@@ -116,7 +116,12 @@ def _implied_unit(heading: Heading, tidy: bool, context: Context) -> str | None:
 
 
 def _is_tidy(header: Sequence[str], headings: list[Heading]) -> bool:
-    """Whether time and stress have the tidy format's names, which make `strain` a fraction."""
+    """Whether the columns have the tidy format's names, which put them in SI units."""
     names = {re.sub(r"[\s.-]+", "_", text.strip("# ").lower()) for text in header}
-    has_stress = any(heading.meaning.quantity == "stress" for heading in headings)
-    return "time_s" in names and ("stress_pa" in names or not has_stress)
+    quantities = {heading.meaning.quantity for heading in headings}
+    if "time_s" in names:
+        return "stress_pa" in names or "stress" not in quantities
+    responses = {"stress_pa", "storage_pa", "loss_pa"}
+    measures = quantities & {"stress", "storage_modulus", "loss_modulus", "viscosity", "torque"}
+    timed = quantities & {"time", "step_time"}
+    return bool(not timed and names & {"rate", "omega"} and (names & responses or not measures))

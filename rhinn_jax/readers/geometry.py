@@ -1,11 +1,11 @@
 """The constants that turn torque into stress, and angle into strain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from .hints import Hints
-from .table import NoTimeSeries, Table
+from .table import Table, Unusable
 
 _TOLERANCE = 0.01  # exports have as few as three digits
 _SHARE = 0.8  # of the rows that must agree
@@ -19,6 +19,9 @@ _RATIOS = {
     ),
 }
 _AMPLITUDE_OF = {"torque_amplitude": "torque", "angle_amplitude": "angle"}
+
+
+Constant = Callable[[str], float]  # gives the stress or the strain constant by its name
 
 
 class Geometry:
@@ -38,7 +41,7 @@ class Geometry:
             "stress_constant": ("stress", "torque", "Pa/(N m)"),
             "strain_constant": ("strain", "angle or speed", "1/rad"),
         }[name]
-        raise NoTimeSeries(
+        raise Unusable(
             f"it has {raw} but no {signal}, and the file does not give the geometry's constant."
             f" Add --given {name}=VALUE, in {unit}."
         )

@@ -18,6 +18,14 @@ USUAL_UNITS = {
     "torque": ("Nm", "mNm", "uNm"),
     "angle": ("rad", "mrad", "deg"),
     "speed": ("rad/s", "rpm"),
+    "omega": ("rad/s",),
+    "frequency": ("Hz",),
+    "storage_modulus": ("Pa", "kPa", "MPa"),
+    "loss_modulus": ("Pa", "kPa", "MPa"),
+    "strain_amplitude": ("1", "%"),
+    "stress_amplitude": ("Pa", "kPa"),
+    "viscosity": ("Pa.s", "mPa.s"),
+    "n1": ("Pa", "kPa"),
 }
 
 

@@ -14,19 +14,26 @@ _PAUSE = 0.05  # of the step before; after a longer one, what happened to the sa
 _STILL_LOADED = 0.5  # of that step's largest stress
 
 
+def _only(quantity: str, values: set[Any]) -> Any:
+    if len(values) > 1:
+        shown = " and ".join(map(repr, sorted(values)[:3]))
+        raise InputError(f"its {quantity} is {shown}. Write one throughout an experiment.")
+    return next(iter(values), None)
+
+
+def _word(table: Table, quantity: str) -> str | None:
+    return _only(quantity, {x for column in table.all(quantity) for x in column.values} - {""})
+
+
+def stated_flow(table: Table) -> Any:
+    """Shear, unless a column of the user's own table says otherwise."""
+    return ((not table.context.exported and _word(table, "flow")) or "shear").lower()
+
+
 def stated_history(table: Table, earlier: Mapping[str, Experiment]) -> dict[str, Any]:
     """The arguments of `Experiment` that a tidy table's optional columns give."""
     if not table.tidy:
         return {}
-
-    def only(quantity: str, values: set[Any]) -> Any:
-        if len(values) > 1:
-            shown = " and ".join(map(repr, sorted(values)[:3]))
-            raise InputError(f"its {quantity} is {shown}. Write one throughout an experiment.")
-        return next(iter(values), None)
-
-    def word(quantity: str) -> str | None:
-        return only(quantity, {x for column in table.all(quantity) for x in column.values} - {""})
 
     before = None
     for column in table.used("before")[:1]:
@@ -34,8 +41,8 @@ def stated_history(table: Table, earlier: Mapping[str, Experiment]) -> dict[str,
             raise InputError(
                 f"line {line} has text in {column}. Give a rate in 1/s or a stress in Pa."
             )
-        before = only("before", set(column.values[column.filled].tolist()))
-    start, name, period = word("start"), word("previous"), float(table.values("period")[0])
+        before = _only("before", set(column.values[column.filled].tolist()))
+    start, name, period = _word(table, "start"), _word(table, "previous"), float(table.values("period")[0])
     start = start and start.lower()
     if name is not None and name not in earlier:
         raise InputError(f"it continues {name!r}, but no experiment above it has that name.")

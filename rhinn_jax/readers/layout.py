@@ -12,7 +12,7 @@ from .columns import Heading, assemble, labels, recognise
 from .hints import Hints
 from .numbers import count_numbers, decimal_mark, looks_numeric, parse
 from .sheets import Row, Sheet
-from .table import Context, NoTimeSeries, Table
+from .table import Context, Table, Unusable
 from .units import is_unit
 from .vendors import Preamble
 from .vocabulary import LABELS, NAME, Meaning, group_words, is_called, marks_waveform, meaning
@@ -155,7 +155,7 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
         elif (examined := examined + sum(map(bool, cells))) < _MOST_CELLS_OF_TEXT:
             text.append((line, cells))
         else:
-            raise NoTimeSeries(f"up to line {line} it holds text, and no table of numbers.")
+            raise Unusable(f"up to line {line} it holds text, and no table of numbers.")
     if block:
         block.pass_over(text)
         yield block

@@ -13,7 +13,7 @@ from charset_normalizer import from_bytes
 
 from ..errors import InputError
 from .numbers import count_numbers
-from .table import NoTimeSeries
+from .table import Unusable
 
 MAX_TEXT_BYTES = 250_000_000
 MAX_WORKBOOK_BYTES = 60_000_000
@@ -61,9 +61,9 @@ def _text(content: bytes) -> Sheet:
     # Numbers are no language. Judged by the look of a longer sample, UTF-8 can lose to cp1252.
     match = from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS).best()
     if match is None or "\0" in (text := str(match)):
-        raise NoTimeSeries(f"it is not a workbook, nor UTF-8, UTF-16 or Windows text. {_EXPORT}")
+        raise Unusable(f"it is not a workbook, nor UTF-8, UTF-16 or Windows text. {_EXPORT}")
     if not text or text.isspace():
-        raise NoTimeSeries(f"it is empty. {_EXPORT}")
+        raise Unusable(f"it is empty. {_EXPORT}")
     _require_within(max(text.count("\n"), text.count("\r")), MAX_LINES, "lines")
     lines = text.splitlines(keepends=True)
     separator = _separator(lines[:: 1 + len(lines) // _SAMPLED_LINES])
@@ -121,7 +121,7 @@ def _workbook(content: bytes) -> list[Sheet]:
     except InputError:
         raise
     except (CalamineError, *_ZIP_FAULTS) as fault:
-        raise NoTimeSeries(f"it cannot be opened as a workbook ({fault}). {_EXPORT}") from None
+        raise Unusable(f"it cannot be opened as a workbook ({fault}). {_EXPORT}") from None
 
 
 def _formats_per_cent(archive: zipfile.ZipFile) -> bool:

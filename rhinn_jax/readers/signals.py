@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import MIN_POINTS, Control, Experiment
+from ..data import MIN_POINTS, Control, Experiment, Source
 from ..data.cycles import fit_oscillation
 from ..data.pieces import integral
 from ..errors import InputError
 from .control import stress_was_imposed
+from .geometry import Constant
 from .hints import USUAL_UNITS, Hints
-from .history import stated_history
+from .history import stated_flow, stated_history
 from .steps import Step, time_series
-from .table import Column, NoTimeSeries, Table
+from .table import Column, Table, Unusable
 from .timing import (
     best_clock,
     cycle_period,
@@ -33,7 +34,6 @@ _NO_FREQUENCY = (
     "it has neither a time nor a frequency. Add --given frequency=HZ or omega=RAD_PER_S."
 )
 
-Constant = Callable[[str], float]
 Note = Callable[[str], None]
 
 
@@ -41,6 +41,7 @@ class _Samples(NamedTuple):
     time: np.ndarray
     signals: dict[str, Any]  # the strain or the rate, the stress, or both
     period: float | None  # if they are whole cycles
+    rows: np.ndarray  # of the table
 
 
 def experiment_of(
@@ -62,13 +63,18 @@ def experiment_of(
     table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
     columns = _signal_columns(table, control, hints)
     stated = stated_period(step.table.only(waveform=False), hints)
-    time, signals, period = _samples(Step(table, step.cycle_rows), columns, stated, constant, note)
+    time, signals, period, rows = _samples(Step(table, step.cycle_rows), columns, stated, constant, note)
     history = {"start": "cycle", "period": period} if period else stated_history(table, earlier)
-    experiment = Experiment(time, **signals, name=name, control=control or "strain", **history)
+    history |= {"name": name, "control": control or "strain", "flow": stated_flow(table)}
+    if normal := table.column("n1") if table.tidy else None:
+        require_numbers(table, [normal])
+        history["n1"] = normal.si[rows]
+    experiment = Experiment(time, **signals, **history)
+    experiment.source = Source("", table.lines[rows])
     if not (control or table.tidy) and len(signals) == 2 and stress_was_imposed(experiment):
         experiment = experiment.replace(control="stress")
     if history.get("start") == "cycle" and experiment.oscillation is None:
-        raise NoTimeSeries("its waveform is shorter than one cycle. Export it again.")
+        raise Unusable("its waveform is shorter than one cycle. Export it again.")
     return experiment
 
 
@@ -78,9 +84,9 @@ def _samples(
     """The usable rows in SI units. `period` is the one that the file or the user states."""
     table, clock = step.table, best_clock(step.table)
     if clock is None and period is None:
-        raise NoTimeSeries(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
+        raise Unusable(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
     clock = clock and _in_seconds_if_confirmed(clock, columns, period)
-    _require_numbers(table, [*filter(None, [clock]), *columns.values()])
+    require_numbers(table, [*filter(None, [clock]), *columns.values()])
     raw = [
         column.si * (constant(_CONSTANTS[column.quantity]) if column.quantity in _CONSTANTS else 1)
         for column in columns.values()
@@ -99,7 +105,7 @@ def _samples(
         signals["strain"] = _refined(time, signals["strain"], table.values("rate")[rows])
     if is_cycle and clock:
         period = cycle_period(time, raw[0][rows], period)
-    return _Samples(time, signals, period if is_cycle else None)
+    return _Samples(time, signals, period if is_cycle else None, rows)
 
 
 def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict[str, Column]:
@@ -108,27 +114,27 @@ def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict
         "stress": table.column("stress", "torque"),
     }
     if not any(found.values()) and table.all("stress", "torque"):
-        raise NoTimeSeries("its rows hold no values of stress or strain.")
+        raise Unusable("its rows hold no values of stress or strain.")
     for signal, column in found.items():
         if column is None and (hints.both_signals or signal == (control or "strain")):
             raise _missing(table, signal)
     return {signal: column for signal, column in found.items() if column}
 
 
-def _missing(table: Table, quantity: str) -> NoTimeSeries:
+def _missing(table: Table, quantity: str) -> Unusable:
     if not any(table.headings):
-        return NoTimeSeries(
+        return Unusable(
             f"it has no header, so its {len(table.headings)} columns cannot be told apart."
             " Count them from 1 and give their units, as in --column time=1 --column"
             " strain=2 --column stress=3 --unit time=s --unit strain=1 --unit stress=Pa."
         )
     if table.all(quantity):
-        return NoTimeSeries(f"{table.all(quantity)[0]} is empty. Fill in the {quantity}.")
+        return Unusable(f"{table.all(quantity)[0]} is empty. Fill in the {quantity}.")
     headings = [repr(heading[:40]) for heading in table.headings if heading]
     shown = ", ".join(headings[:_SHOWN_HEADINGS]) + ", ..." * (len(headings) > _SHOWN_HEADINGS)
     tidy_name = {"time": "time_s", "strain": "strain or rate", "stress": "stress_pa"}[quantity]
     among = "" if table.context.exported else f" (such as {tidy_name}) among {shown}"
-    return NoTimeSeries(
+    return Unusable(
         f"it has no {quantity} column{among}. Add one, or name it with --column {quantity}=NAME."
     )
 
@@ -148,7 +154,7 @@ def _in_seconds_if_confirmed(
     return replace(clock, to_si=1.0) if math.isclose(found, period, rel_tol=0.05) else clock
 
 
-def _require_numbers(table: Table, columns: list[Column]) -> None:
+def require_numbers(table: Table, columns: list[Column]) -> None:
     for column in columns:
         if line := table.first_fault(column):
             raise InputError(

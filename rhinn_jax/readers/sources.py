@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Experiment, require_trainable, why_untrainable
+from ..data import Experiment, LabTest, require_trainable, why_untrainable
 from ..errors import InputError
 from .geometry import Geometry
 from .hints import Hints
@@ -20,17 +20,14 @@ from .layout import tables_in
 from .memory import has_named_columns, table_of
 from .sheets import sheets_of
 from .signals import experiment_of
-from .steps import NoWaveforms, steps_of
-from .table import NoTimeSeries, Table
+from .steady import steady_test_of
+from .steps import steady_kind, steps_of
+from .table import Table, Unusable
 from .vocabulary import NAMED_BY_USER
 
 MAX_STEPS = 10_000
 _SHOWN_NAMES = 6
-_NO_TABLE = "it holds no table of numbers. It needs columns of time, stress, and strain or rate."
-_HOW_TO_EXPORT = (
-    "Discovery needs stress and strain against time. Record the waveforms of each point (raw data,"
-    " or a transient oscillation), and export the test again with its waveform columns."
-)
+_NO_TABLE = "it holds no table of numbers. It needs a time series, a flow curve or moduli."
 
 
 class ReadingWarning(UserWarning):
@@ -38,12 +35,12 @@ class ReadingWarning(UserWarning):
 
 
 class Reading(NamedTuple):
-    experiments: list[Experiment]
+    experiments: list[LabTest]
     notes: list[str]  # what was dropped, repaired or skipped, and why
 
 
 class _Found(NamedTuple):
-    experiment: Experiment
+    experiment: LabTest
     parents: tuple[str, str]  # its test or sheet, and its file
 
 
@@ -56,9 +53,10 @@ class _Part(NamedTuple):
     named: set[str]  # the quantities for which it has the column that the user named
 
 
-def read(*sources: Any, **hints: Any) -> list[Experiment]:
-    """The experiments in files, folders, pandas tables, mappings of columns or arrays.
+def read(*sources: Any, **hints: Any) -> list[Any]:
+    """The tests in files, folders, pandas tables, mappings of columns or arrays.
 
+    Time series come first, as `Experiment`s, and then each `FlowCurve` and sweep of `Moduli`.
     An array has the columns time, strain and stress; a tuple holds those three arrays. The keyword
     arguments are those of `Hints`. What is dropped or skipped comes as a `ReadingWarning`.
 
@@ -87,7 +85,9 @@ def survey(sources: Iterable[Any], hints: Hints) -> Reading:
             f"{parts[0].label}: it has no column {name!r}. Check --column {quantity}={name}."
         )
     notes = [f"{part.label}: {note}" for part in parts for note in part.notes]
-    return Reading(_uniquely_named([found for part in parts for found in part.found]), notes)
+    found = (each for part in parts for each in part.found)
+    ordered = sorted(found, key=lambda each: not isinstance(each.experiment, Experiment))
+    return Reading(_uniquely_named(ordered), notes)
 
 
 def _part(source: Any, hints: Hints) -> _Part:
@@ -98,6 +98,9 @@ def _part(source: Any, hints: Hints) -> _Part:
             found, notes = _experiments_in(tables, source, bare_sheets, hints)
     except InputError as fault:
         raise type(fault)(f"{label}: {fault}") from None
+    for experiment, _ in found:
+        assert experiment.source is not None
+        experiment.source = experiment.source._replace(file=label * isinstance(source, Path))
     named = {c.quantity for table in tables for c in table.columns if c.rank == NAMED_BY_USER}
     return _Part(label, found, notes, named)
 
@@ -107,12 +110,12 @@ def _is_folder(source: object) -> bool:
 
 
 def _folder(folder: Path, hints: Hints) -> list[_Part]:
-    """A part for each file. One that holds no time series is skipped, but a faulty one is not."""
+    """A part for each file. One that holds no test is skipped, but a faulty one is not."""
     parts = []
     for path in _files_in(folder):
         try:
             parts.append(_part(path, hints))
-        except NoTimeSeries as fault:
+        except Unusable as fault:
             reason = str(fault).removeprefix(f"{path}: ")
             parts.append(_Part(str(path), [], [f"skipped, as {reason}"], set()))
     if not any(part.found for part in parts):
@@ -155,7 +158,7 @@ def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[str]]:
         tables += found
         bare += [] if found else [sheet.name]
     if not tables:
-        raise NoTimeSeries(_NO_TABLE)
+        raise Unusable(_NO_TABLE)
     return tables, bare
 
 
@@ -168,7 +171,7 @@ def _experiments_in(
     found, notes = [], []
     skipped: list[tuple[str, InputError]] = []
     earlier: dict[str, Experiment] = {}
-    above: Table | None = None  # that of the last experiment
+    above: tuple[Experiment, Table] | None = None  # the last time series
     for table in tables:
         parent = table.context.parent
         for step in steps_of(table):
@@ -180,40 +183,42 @@ def _experiments_in(
             said: list[str] = []
             constant = partial(geometry.constant, table=table)
             try:
-                experiment = experiment_of(step, name, constant, hints, said.append, earlier)
+                if kind := steady_kind(step, hints):
+                    experiment = steady_test_of(step.table, kind, name, constant, hints, said.append)
+                else:
+                    experiment = experiment_of(step, name, constant, hints, said.append, earlier)
             except InputError as fault:
                 # An export mixes all kinds of step, but a user's table is meant to be read whole.
-                whole_sheet = isinstance(fault, NoTimeSeries) and not table.all("experiment")
+                whole_sheet = isinstance(fault, Unusable) and not table.all("experiment")
                 if not (table.context.exported or whole_sheet):
                     raise InputError(f"in {name!r}, " * (name != stem) + str(fault)) from None
                 skipped.append((name, fault))
                 continue
-            if above:
-                experiment = continuing(found[-1].experiment, above, experiment, step.table)
-            earlier[name], above = experiment, step.table
+            if isinstance(experiment, Experiment):
+                experiment = continuing(*above, experiment, step.table) if above else experiment
+                earlier[name], above = experiment, (experiment, step.table)
             found.append(_Found(experiment, (parent * several_parents, stem)))
             notes += [*table.notes, *(f"in {name!r}, {note}" for note in said)]
     if not found:
         raise _nothing_usable(skipped)
     if hints.both_signals and not any(table.context.exported for table in tables):
         _require_some_response([each.experiment for each in found])
-    skipped += [(name, NoTimeSeries("it holds no table of numbers.")) for name in bare_sheets]
+    skipped += [(name, Unusable("it holds no table of numbers.")) for name in bare_sheets]
     return found, list(dict.fromkeys(notes)) + _by_reason(skipped)
 
 
-def _require_some_response(experiments: list[Experiment]) -> None:
+def _require_some_response(experiments: list[LabTest]) -> None:
     if all(map(why_untrainable, experiments)):
         require_trainable(experiments)
 
 
 def _nothing_usable(skipped: list[tuple[str, InputError]]) -> InputError:
     faults = [fault for _, fault in skipped]
-    advice = [_HOW_TO_EXPORT] * any(isinstance(fault, NoWaveforms) for fault in faults)
-    kind = NoTimeSeries if all(isinstance(f, NoTimeSeries) for f in faults) else InputError
+    kind = Unusable if all(isinstance(f, Unusable) for f in faults) else InputError
     if len(set(map(str, faults))) == 1:
-        return kind(" ".join([str(faults[0]), *advice]))
+        return kind(str(faults[0]))
     reasons = _by_reason(skipped)[:_SHOWN_NAMES]
-    return kind("\n  ".join(["none of its steps is a usable time series.", *reasons, *advice]))
+    return kind("\n  ".join(["none of its steps is a usable test.", *reasons]))
 
 
 def _by_reason(skipped: list[tuple[str, InputError]]) -> list[str]:
@@ -228,7 +233,7 @@ def _by_reason(skipped: list[tuple[str, InputError]]) -> list[str]:
     ]
 
 
-def _uniquely_named(found: list[_Found]) -> list[Experiment]:
+def _uniquely_named(found: list[_Found]) -> list[LabTest]:
     """Tell equal names apart by their test or sheet, else by their file, else by a number."""
     for level in range(2):
         parents = defaultdict(set)

@@ -1,4 +1,4 @@
-"""Cutting a table into steps and waveforms, and telling time series from the rest."""
+"""Cutting a table into steps and waveforms, and telling time series from steady tests."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,18 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import MIN_POINTS
-from .table import Column, NoTimeSeries, Table
+from ..data import MIN_POINTS, FlowCurve, Moduli, SteadyTest
+from .hints import Hints
+from .table import Column, Table, Unusable
 
 _MODULI = ("storage_modulus", "loss_modulus", "complex_modulus", "complex_viscosity")
 _FLOW_CURVE_POINTS = 200
 _FLOW_CURVE_SECONDS = 0.5  # a steady state takes at least this long to measure
 _FLOW_CURVE_STEP = 0.005  # relative change of the rate from one point to the next
 _MOSTLY = 0.8
-
-
-class NoWaveforms(NoTimeSeries):
-    """An oscillation of which only the moduli were exported."""
 
 
 class Step(NamedTuple):
@@ -132,18 +129,30 @@ def _waveforms(table: Table) -> Iterator[Step]:
         yield Step(table.take(slice(first, first + max(size, 1)), f"point {number}"), max(sizes))
 
 
-def time_series(table: Table) -> Table:
-    """The step without its summary rows. Raises if it is a sweep of moduli or steady states."""
-    if not table.lines.size:
-        raise NoTimeSeries("it has no valid points.")
-    summary = _summary_rows(table)
+def steady_kind(step: Step, hints: Hints) -> type[SteadyTest] | None:
+    """The kind of test, if the step has a steady state on each row."""
+    table = step.table
+    if step.cycle_rows or not table.lines.size:
+        return None
+    timed, summary = table.used("time", "step_time"), _summary_rows(table)
+    if table.tidy and timed:
+        return None
+    if table.tidy and not hints.frequency:
+        return Moduli if table.used("omega") else FlowCurve if table.used("rate") else None
     if summary.any():
-        table = table.take(~summary)
-        if not table.used("stress", "torque", "strain", "angle"):
-            raise NoWaveforms("it holds moduli (G', G'') but no waveforms.")
+        return None if table.take(~summary).used("stress", "torque", "strain", "angle") else Moduli
     if table.context.sweep or (table.context.exported and _is_flow_curve(table)):
-        raise NoTimeSeries("it is a flow curve, with a steady state on each row.")
-    return table
+        return FlowCurve
+    rate = np.nan_to_num(table.values("rate"))
+    cyclic = hints.frequency or table.context.omega or rate.min() < 0 < rate.max()
+    return FlowCurve if table.used("rate") and not (timed or cyclic or table.used("strain")) else None
+
+
+def time_series(table: Table) -> Table:
+    """The step without its summary rows."""
+    if not table.lines.size:
+        raise Unusable("it has no valid points.")
+    return table.take(~_summary_rows(table))
 
 
 def _summary_rows(table: Table) -> np.ndarray:

@@ -12,7 +12,7 @@ from .vocabulary import LABELS
 _SAME = 1e-2  # two columns that agree this well differ by rounding
 
 
-class NoTimeSeries(InputError):
+class Unusable(InputError):
     """A part of the input that is of no use. It is skipped if there are others."""
 
 

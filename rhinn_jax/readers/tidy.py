@@ -1,37 +1,80 @@
-"""Writing experiments as the tidy table that reads back to the same ones."""
+"""Tests as the tidy table that reads back to the same ones."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from ..data import Experiment
+import numpy as np
+
+from ..data import Experiment, FlowCurve, LabTest, Moduli
 from ..files import PathLike, write_csv
 
-_SIGNALS = {"strain": "strain", "rate": "rate", "stress": "stress_pa"}
-_OPTIONAL = ("control", "start", "period_s", "before", "previous")
+Columns = Mapping[str, Any]  # by heading, an array or one value for every row
+
+HEADINGS = {
+    "time": "time_s",
+    "omega": "omega",
+    "strain": "strain",
+    "rate": "rate",
+    "stress": "stress_pa",
+    "n1": "n1_pa",
+    "storage": "storage_pa",
+    "loss": "loss_pa",
+}
+_OPTIONAL = ("control", "start", "period_s", "before", "previous", "flow")
 
 
-def write_tidy(path: PathLike, experiments: Sequence[Experiment]) -> None:
+def write_tidy(path: PathLike, tests: Sequence[LabTest]) -> None:
     """An optional column is written only where reading would not restore what it says."""
-    stated = [_stated(x, experiments) for x in experiments]
-    signals = [name for name in _SIGNALS if any(name in x.samples for x in experiments)]
-    optional = [heading for heading in _OPTIONAL if any(heading in facts for facts in stated)]
+    blocks = [
+        {"experiment": x.name}
+        | {HEADINGS[name]: values for name, values in signals_of(x).items()}
+        | stated(x, tests)
+        for x in tests
+    ]
+    order = ["experiment", *HEADINGS.values(), *_OPTIONAL]
+    write_table(path, blocks, [heading for heading in order if any(heading in x for x in blocks)])
+
+
+def write_table(
+    path: PathLike,
+    blocks: Sequence[Columns],
+    header: Sequence[str] = (),
+    order: np.ndarray | None = None,
+) -> None:
+    """Write blocks of rows one after another, or in that `order`. NaN is an empty cell."""
+    header = header or list(dict.fromkeys(heading for block in blocks for heading in block))
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for x, facts in zip(experiments, stated, strict=True):
-            columns: list[Iterable[object]] = [repeat(x.name), x.time.tolist()]
-            columns += [x.samples[s].tolist() if s in x.samples else repeat("") for s in signals]
-            columns += [repeat(({"control": x.control} | facts).get(h, "")) for h in optional]
-            yield from zip(*columns, strict=False)
+        for block in blocks:
+            columns = np.broadcast_arrays(*(_cells(block.get(h, "")) for h in header))
+            yield from zip(*(column.ravel().tolist() for column in columns), strict=True)
 
-    write_csv(
-        path, ["experiment", "time_s", *map(_SIGNALS.__getitem__, signals), *optional], rows()
-    )
+    write_csv(path, header, rows() if order is None else map([*rows()].__getitem__, order))
 
 
-def _stated(x: Experiment, written: Sequence[Experiment]) -> dict[str, object]:
-    """What the samples alone do not give."""
-    facts: dict[str, object] = {"control": x.control} if x.control == "stress" else {}
+def _cells(values: Any) -> np.ndarray:
+    cells = np.asarray(values, object)
+    return np.where(cells != cells, "", cells)
+
+
+def signals_of(x: LabTest) -> dict[str, np.ndarray]:
+    """What the test imposed and measured, row by row."""
+    if isinstance(x, Experiment):
+        return {"time": x.time, **x.samples, **x.measured}
+    if isinstance(x, Moduli):
+        return {"omega": x.omega, "strain": x.strain, **x.measured}
+    assert isinstance(x, FlowCurve)
+    return {"rate": x.rate, **x.measured}
+
+
+def stated(x: LabTest, written: Sequence[LabTest]) -> dict[str, object]:
+    """What its rows alone do not give."""
+    facts: dict[str, object] = {} if x.flow == "shear" else {"flow": x.flow}
+    if not isinstance(x, Experiment):
+        return facts
+    if any(isinstance(y, Experiment) and y.control == "stress" for y in written):
+        facts["control"] = x.control
     bare = x.replace(start=None, before=None, previous=None, period=None)
     if not math.isclose(bare.period or 0, x.period or 0, rel_tol=1e-6) and x.period:
         facts["period_s"] = float(x.period)

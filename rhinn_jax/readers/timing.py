@@ -9,7 +9,7 @@ import numpy as np
 from ..data import MIN_POINTS
 from ..errors import InputError
 from .hints import Hints
-from .table import Column, NoTimeSeries, Table
+from .table import Column, Table, Unusable
 
 _FEW_REPEATS = 0.002  # share of the rows
 _PURE = 0.8  # share of the power
@@ -138,11 +138,11 @@ def require_whole_cycles(signals: list[np.ndarray], cycle_rows: int) -> None:
     size = signals[0].size
     known = [x[~np.isnan(x)] for x in signals]
     if min(x.size for x in known) < MIN_POINTS:
-        raise NoTimeSeries(f"it has too few points for a cycle. Record at least {MIN_POINTS}.")
+        raise Unusable(f"it has too few points for a cycle. Record at least {MIN_POINTS}.")
     closes = all(abs(x[-1] - x[0]) <= 2 * np.abs(np.diff(x)).max() for x in known)
     swings = any((x < 0).any() and (x > 0).any() for x in known)
     if size < cycle_rows or not ((closes and swings) or (cycle_rows and _is_usual_size(size))):
-        raise NoTimeSeries(
+        raise Unusable(
             "its rows are not a whole cycle, so its time or frequency cannot be rebuilt. Export"
             " both."
         )

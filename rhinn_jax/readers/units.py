@@ -55,6 +55,7 @@ _TORQUE = _spelled(
         "dyncm dynecm": 1e-7,
     }
 )
+_VISCOSITY = _spelled({"pas": 1, "millipas cp": 1e-3, "kpas": 1e3, "p poise": 0.1})
 _ANGLE = _spelled({"rad": 1, "mrad": 1e-3, "urad": 1e-6, "° deg degrees": _TURN / 360})
 _SPEED = _spelled({"rad/s": 1, "mrad/s": 1e-3, "rpm 1/min min-1 u/min": _TURN / 60, "1/s": _TURN})
 _OMEGA = _spelled({"rad/s rads rads-1 rad/sec radpers": 1, "hz": _TURN})  # all to rad/s
@@ -71,7 +72,9 @@ UNITS: dict[str, dict[str, float]] = {
     "storage_modulus": _STRESS,
     "loss_modulus": _STRESS,
     "complex_modulus": _STRESS,
-    "complex_viscosity": _spelled({"pas": 1, "millipas cp": 1e-3, "kpas": 1e3, "p poise": 0.1}),
+    "n1": _STRESS,
+    "viscosity": _VISCOSITY,
+    "complex_viscosity": _VISCOSITY,
     "torque": _TORQUE,
     "torque_amplitude": _TORQUE,
     "angle": _ANGLE,

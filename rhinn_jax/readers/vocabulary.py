@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .units import UNITS, to_si
 
-LABELS = ("experiment", "group", "action", "segment", "control", "start", "previous")  # text
+LABELS = ("experiment", "group", "action", "segment", "control", "start", "previous", "flow")  # text
 
 # Before "|" stand the quantity's own names. After it stand symbols and words with other meanings:
 # those count only with a fitting unit or none, and give way to a name.
@@ -22,6 +22,7 @@ _NAMES = {
     "control": "control, controlled",
     "start": "start",
     "previous": "previous",
+    "flow": "flow",
     "before": "| before",
     "period": "| period",
     "time": "time, elapsed time, test time, total time, period time, time sequence,"
@@ -47,9 +48,14 @@ _NAMES = {
     "speed": "rotational speed, angular velocity, drehzahl, winkelgeschwindigkeit, vitesse de"
     " rotation | velocity, speed, vitesse, om, omega, n",
     "storage_modulus": "storage modulus, elastic modulus, shear modulus elastic component,"
-    " speichermodul, module de stockage, module de conservation, module élastique, g', g prime",
+    " speichermodul, module de stockage, module de conservation, module élastique, g', g prime"
+    " | storage",
     "loss_modulus": "loss modulus, viscous modulus, shear modulus viscous component, verlustmodul,"
-    " module de perte, module visqueux, g'', g double prime",
+    " module de perte, module visqueux, g'', g double prime | loss",
+    "viscosity": "viscosity, shear viscosity, apparent viscosity, viskosität, scherviskosität,"
+    " viscosité, viscosité de cisaillement | eta",
+    "n1": "n1, first normal stress difference, 1st normal stress difference, erste"
+    " normalspannungsdifferenz, 1 normalspannungsdifferenz",
     "complex_modulus": "complex modulus, complex shear modulus, shear modulus complex component,"
     " komplexer schubmodul, betrag schubmodul, module complexe, g*",
     "complex_viscosity": "complex viscosity, complex shear viscosity, komplexe viskosität, betrag"
@@ -61,7 +67,7 @@ _NAMES = {
     "stress_constant": "stress constant",
     "strain_constant": "strain constant",
     # Unused, but they mark a row as a header and keep "normal stress" from being "stress".
-    "other": "temperature, temperatur, viscosity, viskosität, viscosité, normal stress, normal"
+    "other": "temperature, temperatur, normal stress, normal"
     " force, axial force, normalkraft, force normale, relaxation modulus, creep compliance, gap",
 }
 _SYMBOLS = {"time": (), "strain": ("gamma",), "rate": ("gammadot",), "stress": ("tau", "sigma")}

@@ -1,7 +1,7 @@
 """A virtual rheometer: any standard test, or any measured one, on any law."""
 
 from . import protocols
-from .experiments import predict, predict_all, simulated_experiment
+from .experiments import predict, predict_all, read_off, simulated_experiment
 from .fourier import Harmonics, harmonics
 from .grid import Grid
 from .measurement import Measurement, measurements
@@ -24,6 +24,7 @@ __all__ = [
     "predict",
     "predict_all",
     "protocols",
+    "read_off",
     "simulate",
     "simulated_experiment",
     "solve",

@@ -1,6 +1,7 @@
 """The adaptive integrator: protocols run stage by stage, each stage by one compiled program."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,19 +12,22 @@ from jaxtyping import Array, PyTree, Scalar
 
 from ..data import History, padded_size
 from ..data.arrays import namespace
-from ..law import Law
+from ..law import AnyLaw, Assembly
+from ..law.assembly import FLOWS
+from .assembly_systems import hidden_at
+from .control import Kinds, can_step, on_system, systems_for
 from .failure import undefined_where
 from .integration import Leg, Progress, advance, imposed, sample_at, typical_response
 from .protocol import STEADY_TIMES, Function, Protocol, Stage, has_settled
 from .response import Response, Sample, Status
 from .solver import Vector
 from .steady import steady_start
-from .systems import System, can_step, on_system, systems_for
+from .systems import System
 
 _LEAST_SIZE = 1024  # of a measured stage: padding costs milliseconds, and a new shape seconds
 _FAINT = 1e-2  # of the typical response to a function: the least to which errors are related
 
-Kinds = tuple[type[System], ...]
+Recorded = tuple[Sample, Array, Array | None]  # at each sample: the signals, the states and N1
 
 
 class _State(NamedTuple):
@@ -32,19 +36,55 @@ class _State(NamedTuple):
     sample: Sample
     hidden: Vector
     origin: Scalar  # the strain that the law sees, less the one in `sample`
+    flow: Array  # one of `FLOWS`
     peak: tuple[Sample, Vector]  # the largest sizes so far, of the signals and the hidden states
     status: Array
 
 
-def solve_adaptively(law: Law, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
-    """A response for each protocol. A history that several share is integrated once."""
+def solve_adaptively(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
+    """A response for each protocol."""
     law, tolerance = _floats((law, tolerance))
+    if not (isinstance(law, Assembly) and law.modes > 1):
+        return _solve(law, protocols, tolerance)
+    apart = [x for x in protocols if _leaves_modes_apart(x)]
+    together = [x for x in protocols if not _leaves_modes_apart(x)]
+    responses = _mode_by_mode(law, apart, tolerance) + _solve(law, together, tolerance)
+    found = dict(zip(map(id, apart + together), responses, strict=True))
+    return [found[id(x)] for x in protocols]
+
+
+def _leaves_modes_apart(protocol: Protocol) -> bool:
+    """Whether no mode feels another, so that the cost need not grow with the cube of their number."""
+    stages = (*protocol.history, *protocol.stages)
+    return not protocol.loaded and all(stage.control == "strain" for stage in stages)
+
+
+def _mode_by_mode(law: Assembly, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
+    def solve(mode: Any) -> list[Response]:
+        return _solve(law.mode(mode), protocols, tolerance)
+
+    def whole(modes: Response) -> Response:
+        xp = namespace(modes)
+        worst = jax.tree.map(lambda x: x[xp.argmax(modes.status)], modes)
+        means = jax.tree.map(lambda x: x.mean(axis=0), (modes.stress, modes.n1, modes.end.stress))
+        return replace(worst, stress=means[0], n1=means[1], end=worst.end._replace(stress=means[2]))
+
+    if namespace(law, protocols, tolerance, jnp.zeros(())) is np:  # one program serves every mode
+        batch = jax.tree.map(lambda *x: np.stack(x), *map(solve, range(law.modes)))
+    else:
+        law = jax.tree.map(jnp.asarray, law)
+        batch = jax.vmap(solve)(jnp.arange(law.modes))
+    return list(map(whole, batch))
+
+
+def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
+    """A history that several protocols share is integrated once."""
     stages = {id(stage): stage for x in protocols for stage in (*x.history, *x.stages)}.values()
     measured = [stage for stage in stages if isinstance(stage.signal, History)]
     sizes = [_LEAST_SIZE, *(max(x.time.size, len(x.signal.starts)) for x in measured)]
     reached: dict[int, _State] = {}
 
-    def run(stage: Stage, state: _State, steps: bool) -> tuple[_State, tuple[Sample, Array]]:
+    def run(stage: Stage, state: _State, steps: bool) -> tuple[_State, Recorded]:
         count, signal = stage.time.size, stage.signal
         size = max(x.time.size for x in stages if type(x.signal) is type(signal))
         if isinstance(signal, History):
@@ -79,9 +119,9 @@ def solve_adaptively(law: Law, protocols: Sequence[Protocol], tolerance: Any) ->
         for stage in protocol.stages:
             state, samples = run(stage, state, protocol.period is None)
             parts.append(samples)
-        samples, hidden = jax.tree.map(lambda *x: namespace(x).concatenate(x), *parts)
-        states = dict(zip(law.states, hidden.T, strict=True))
-        return Response(**samples._asdict(), states=states, status=state.status, end=state.sample)
+        samples, shown, n1 = jax.tree.map(lambda *x: namespace(x).concatenate(x), *parts)
+        states = dict(zip(law.states, shown.T, strict=True))
+        return Response(*samples, states, state.status, state.sample, n1)
 
     return list(map(respond, protocols))
 
@@ -109,9 +149,10 @@ def _on_host(tree: PyTree) -> PyTree:
     return jax.tree.map(lambda x: namespace(x).asarray(x), tree)
 
 
-def _first(law: Law, protocol: Protocol) -> _State:
-    peak = Sample(*np.zeros(4)), np.zeros(len(law.states))
-    return _State(protocol.before, law.initial, np.zeros(()), peak, np.zeros((), np.int32))
+def _first(law: AnyLaw, protocol: Protocol) -> _State:
+    hidden = hidden_at(law, protocol.before) if isinstance(law, Assembly) else law.initial
+    peak, flow = (Sample(*np.zeros(4)), np.zeros(hidden.shape)), np.array(FLOWS[protocol.flow])
+    return _State(protocol.before, hidden, np.zeros(()), flow, peak, np.zeros((), np.int32))
 
 
 def _settled(stage: Stage, state: _State, samples: Sample) -> _State:
@@ -132,7 +173,8 @@ def _progress(system: System, state: _State) -> Progress:
 def _after(system: System, state: _State, progress: Progress, sample: Sample) -> _State:
     signals = state.peak[0]._replace(**dict(zip(system.responses, progress.peak, strict=False)))
     peak = signals, system.hidden(progress.peak)
-    return _State(sample, system.hidden(progress.unknowns), state.origin, peak, progress.status)
+    hidden = system.hidden(progress.unknowns)
+    return state._replace(sample=sample, hidden=hidden, peak=peak, status=progress.status)
 
 
 def _instant(signal: PyTree, time: Scalar | float, shift: Scalar | float = 0.0) -> Leg:
@@ -141,7 +183,7 @@ def _instant(signal: PyTree, time: Scalar | float, shift: Scalar | float = 0.0) 
 
 @partial(jax.jit, static_argnums=(5, 6))
 def _cycle(
-    law: Law,
+    law: AnyLaw,
     signal: PyTree,
     period: Scalar,
     rest: _State,
@@ -153,34 +195,36 @@ def _cycle(
 
     def shoot(system: System) -> _State:
         guess = system.unknowns(rest.sample, rest.hidden)
+        if not guess.size:
+            return rest._replace(sample=sample_at(system, _instant(signal, 0.0), 0.0, guess))
         start, end = steady_start(system, signal, period, mirrored, guess, tolerance)
         first = sample_at(system, _instant(signal, 0.0), 0.0, start.unknowns)
         found = start.status == Status.OK.value
         return _after(system, rest, start, jax.tree.map(partial(jnp.where, found), first, end))
 
-    return on_system(kinds, law, rest.origin, shoot)
+    return on_system(kinds, law, rest.origin, rest.flow, shoot)
 
 
 @partial(jax.jit, static_argnums=(5, 6))
 def _stage(
-    law: Law,
+    law: AnyLaw,
     signal: PyTree,
     stops: Array,
     state: _State,
     tolerance: Scalar,
     kinds: Kinds,
     steps: bool,
-) -> tuple[_State, tuple[Sample, Array]]:
-    """The state after the last stop, and the signals and hidden states at each."""
+) -> tuple[_State, Recorded]:
+    """The state after the last stop, and what is recorded at each."""
 
-    def integrate(system: System) -> tuple[_State, tuple[Sample, Array], Array]:
+    def integrate(system: System) -> tuple[_State, Recorded, Array]:
         first = imposed(system, _instant(signal, 0.0), 0.0)
         shift = state.sample.strain - first.value if system.stepped else 0.0
         step = (
             first.slope - state.sample.rate if system.stepped else first.value - state.sample.stress
         )
         legs, progress, size = _legs(stops, step if steps else None), _progress(system, state), 0.0
-        if isinstance(signal, Function):
+        if isinstance(signal, Function) and progress.unknowns.size:
             size = jax.lax.stop_gradient(jnp.abs(signal(stops[-1] * np.linspace(0, 1, 257))).max())
             typical = typical_response(
                 *jax.lax.stop_gradient((system, progress.unknowns, size, stops[-1]))
@@ -201,16 +245,15 @@ def _stage(
         end = sample_at(system, Leg(signal, *last, shift), after.fraction, after.unknowns)
         end = end._replace(time=state.sample.time + end.time)
         end = jax.tree.map(partial(jnp.where, state.status == Status.OK.value), end, state.sample)
-        hidden = jax.vmap(system.hidden)(path.unknowns[1:])
-        return _after(system, state, after, end), (samples, hidden), ~reached[1:]
+        shown = jax.vmap(system.shown)(path.unknowns[1:], samples)
+        return _after(system, state, after, end), (samples, *shown), ~reached[1:]
 
-    after, (samples, hidden), failed = on_system(kinds, law, state.origin, integrate)
+    after, (samples, states, n1), failed = on_system(kinds, law, state.origin, state.flow, integrate)
     unknown = partial(undefined_where, inputs=(law, signal, stops))
-    lost = {name: unknown(failed, getattr(samples, name)) for name in kinds[0].responses}
-    if "strain" in lost:
-        lost["rate"] = unknown(failed, samples.rate)
+    lost = {name: unknown(failed, getattr(samples, name)) for name in kinds[0].outputs}
     samples = samples._replace(time=state.sample.time + stops, **lost)
-    return after, (samples, unknown(failed[:, None], hidden))
+    n1 = None if n1 is None else unknown(failed, n1)
+    return after, (samples, unknown(failed[:, None], states), n1)
 
 
 def _legs(stops: Array, step: Scalar | None) -> tuple[Array, Array, Array]:

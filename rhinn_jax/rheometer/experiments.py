@@ -3,48 +3,81 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..data import Experiment
+from ..data import Experiment, LabTest, Moduli, Signal, SteadyTest
 from ..data.arrays import namespace
 from ..errors import InputError
-from ..law import Law
-from .measurement import measurements
+from ..law import AnyLaw, Assembly
+from .grid import Grid
+from .measurement import Measurement, measurements
 from .protocol import Protocol
 from .response import Response
 from .solving import solve
 
+_ROWS, _RESOLUTION = 256, 2  # of a steady test on one grid, and that grid's fineness
 
-def predict(law: Law, experiment: Experiment, steady: bool | None = None) -> Response:
-    """The law's response to what the experiment imposed, at the experiment's times.
+
+def predict(law: AnyLaw, experiment: LabTest, steady: bool | None = None) -> Any:
+    """The law's response to what the test imposed, on each of the test's rows.
 
     Args:
-        steady: True for the steady cycle, False to start from rest. By default it starts as the
-            experiment did: from rest, a steady flow or the records before it, on the steady cycle,
-            or in mid-flow from its first measured values, with hidden states as at rest.
+        steady: True for the steady cycle, False to start from rest. By default a time series starts
+            as it did: from rest, a steady flow or the records before it, on the steady cycle, or in
+            mid-flow from its first measured values, with hidden states as at rest.
 
     Returns:
-        NumPy's arrays in float64, unless the law is traced.
+        For a time series a `Response`, of NumPy's arrays in float64 unless the law is traced. For
+        a `FlowCurve` or `Moduli` another, with the measured signals filled in or NaN.
     """
     return predict_all(law, [experiment], steady)[0]
 
 
 def predict_all(
-    law: Law, experiments: Sequence[Experiment], steady: bool | None = None
-) -> list[Response]:
-    """`predict` for each experiment, with one compilation for all."""
-    protocols = [x.protocol for x in measurements(experiments, steady)]
+    law: AnyLaw, experiments: Sequence[LabTest], steady: bool | None = None
+) -> list[Any]:
+    """`predict` for each test, with one compilation for all."""
+    every = measurements(experiments, steady, closed_form=isinstance(law, Assembly))
     traced = namespace(law, jnp.zeros(())) is not np
+    if traced and any(x.rows is not None for x in every):
+        raise InputError("A steady test is predicted on the host. Trace moduli or flow_curve.")
     with nullcontext() if traced else jax.enable_x64():
-        responses = solve(law, protocols)
-    return [replace(r, time=x.time) for r, x in zip(responses, experiments, strict=True)]
+        series = iter(solve(law, [x.protocols[0] for x in every if x.rows is None]))
+    return [
+        read_off(law, x, [next(series)] if x.rows is None else _steady_states(law, x.protocols))
+        for x in every
+    ]
+
+
+def _steady_states(law: AnyLaw, protocols: Sequence[Protocol]) -> list[Response]:
+    """The grid takes many steady states at once, and is exact in steady flow."""
+    parts = (protocols[first : first + _ROWS] for first in range(0, len(protocols), _ROWS))
+    return [x for part in parts for x in solve(law, Grid.of(part, law, resolution=_RESOLUTION))]
+
+
+def read_off(law: AnyLaw, measurement: Measurement, responses: Sequence[Response]) -> Any:
+    """What `predict` returns, from the response to each of the measurement's protocols."""
+    x, is_tensor = measurement.experiment, isinstance(law, Assembly)
+    if isinstance(x, Experiment):
+        return replace(responses[0], time=x.time)
+    assert isinstance(x, SteadyTest)
+    columns: dict[Signal, Any] = {"stress": 0 * x.swept, "n1": 0 * x.swept if is_tensor else None}
+    if isinstance(x, Moduli):
+        linear = law.linear_moduli(x.omega) if isinstance(law, Assembly) else 0j * x.omega
+        columns = {"storage": linear.real.copy(), "loss": linear.imag.copy()}
+    for signal, column in columns.items():
+        if responses and column is not None:
+            samples = np.array([r.n1 if signal == "n1" else r.stress for r in responses])
+            column[measurement.rows] = (measurement.weights(signal) * samples).sum(axis=1)
+    return x.replace(**{str(signal): column for signal, column in columns.items()})
 
 
 def simulated_experiment(
-    law: Law, protocol: Protocol, *, noise: float = 0.0, seed: int = 0, name: str = "simulated"
+    law: AnyLaw, protocol: Protocol, *, noise: float = 0.0, seed: int = 0, name: str = "simulated"
 ) -> Experiment:
     """What a rheometer would record from a material that obeys the law.
 
@@ -73,6 +106,7 @@ def simulated_experiment(
         signals["stress"],
         name=name,
         control=protocol.control,
+        flow=protocol.flow,
         start=start,
         before=before,
         period=period,

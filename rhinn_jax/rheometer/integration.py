@@ -91,11 +91,15 @@ def _overlooked(start: Scalar, end: Scalar, args: tuple[System, Leg, Scalar]) ->
     mean_slope = (a.slope + b.slope) / 2 - time * (b.curvature - a.curvature) / 12
     tiny = jnp.finfo(time.dtype).tiny
     value = jnp.abs(b.value - a.value - time * mean_slope) / (_OVERLOOKED[0] * leg.size + tiny)
-    if not (system.stepped and system.law.uses("accel")):
+    if not (system.stepped and system.feels_accel):
         return value
     slopes = jnp.abs(a.slope) + jnp.abs(b.slope) + leg.size / (leg.start + leg.duration + tiny)
     slope = jnp.abs(b.slope - a.slope - time * (a.curvature + b.curvature) / 2)
     return jnp.maximum(value, slope / (_OVERLOOKED[1] * slopes + tiny))
+
+
+def _sizes(peak: Vector, args: tuple[System, Leg, Scalar]) -> Vector:
+    return args[0].sizes(peak)
 
 
 def typical_response(system: System, unknowns: Vector, size: Scalar, duration: Scalar) -> Vector:
@@ -183,12 +187,14 @@ _differentiable_solve = _either_mode(_solve)
 @jax.jit
 def advance(system: System, leg: Leg, progress: Progress, tolerance: Scalar) -> Progress:
     """Integrate over a leg, unless an earlier one has failed."""
+    if not progress.unknowns.size:  # a viscosity alone remembers nothing
+        return progress
     running = progress.status == Status.OK.value
     leg = leg._replace(duration=jnp.where(running, leg.duration, 0))
     in_a_step = jnp.maximum(_STEP_STRICTNESS * tolerance, _TIGHTEST * jnp.finfo(tolerance).eps)
     watch = _overlooked if isinstance(leg.signal, Function) else None
     controller = PeakController(
-        jnp.where(leg.step == 0, tolerance, in_a_step), progress.peak, watch
+        jnp.where(leg.step == 0, tolerance, in_a_step), progress.peak, _sizes, watch
     )
     inputs = system, leg, progress.unknowns
     unknowns, rest = _differentiable_solve(inputs, jax.lax.stop_gradient(controller))

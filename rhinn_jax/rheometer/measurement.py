@@ -8,42 +8,76 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data import Experiment, History, noise_level
+from ..data import Experiment, FlowCurve, History, LabTest, Moduli, Signal, noise_level
 from ..data.shape import LARGEST_STEP
 from ..errors import InputError
 from .histories import leading_in, polynomial, stages_of
 from .protocol import REST, Protocol, Stage, steady_flow
+from .protocols import oscillation
 from .response import Sample
 
 _FAR = 3.0  # a strain so many times its own range from zero has added up in earlier flow
+_LINEAR = 1e-9  # the strain amplitude that stands for the linear limit
+_CYCLE_POINTS = 256
 _UNDER_WAY = 0.05  # of a step strain; a smaller first sample is taken for the start
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """An experiment as a protocol that a law can be run through, and the values to compare with."""
+    """A test as protocols that a law can be run through.
 
-    experiment: Experiment
-    protocol: Protocol
+    A time series has one protocol, whose samples are its rows. A steady test has one for each row,
+    and the row's value is a weighted sum over that protocol's samples.
 
-    @property
-    def values(self) -> np.ndarray | None:
-        """What was seen, or `None` if only the imposed signal is known."""
-        return self.experiment.samples.get(self.experiment.observable)
+    Attributes:
+        rows: The row of a steady test that each protocol stands for. The others are at rest, or in
+            a linear limit that the law gives in closed form.
+    """
+
+    experiment: LabTest
+    protocols: tuple[Protocol, ...]
+    rows: np.ndarray | None = None
+
+    def weights(self, signal: Signal) -> np.ndarray:
+        """Protocol × sample: how a steady test's signal follows from the stress, or from N1."""
+        x = self.experiment
+        if not isinstance(x, Moduli):
+            last = np.arange(steady_flow(1.0).time.size)[::-1] == 0
+            return np.tile(1.0 * last, (len(self.protocols), 1))
+        phase = 2 * np.pi * np.arange(_CYCLE_POINTS) / _CYCLE_POINTS
+        wave = np.sin(phase) if signal == "storage" else np.cos(phase)
+        return np.outer(2 / _CYCLE_POINTS / _amplitudes(x)[self.rows], wave)
+
+
+def _amplitudes(x: Moduli) -> np.ndarray:
+    return np.nan_to_num(x.strain, nan=_LINEAR)
+
+
+def _steady_measurement(x: LabTest, closed_form: bool) -> Measurement:
+    if isinstance(x, Moduli):
+        rows = np.flatnonzero(np.isfinite(x.strain) | (not closed_form))
+        cycles = zip(_amplitudes(x)[rows], x.omega[rows], strict=True)
+        return Measurement(x, tuple(oscillation(*c, points=_CYCLE_POINTS) for c in cycles), rows)
+    assert isinstance(x, FlowCurve)
+    rows = np.flatnonzero(x.rate)
+    flows = (Protocol((steady_flow(rate),), flow=x.flow) for rate in x.rate[rows])
+    return Measurement(x, tuple(flows), rows)
 
 
 def measurements(
-    experiments: Sequence[Experiment], steady: bool | None = None
+    experiments: Sequence[LabTest], steady: bool | None = None, closed_form: bool = False
 ) -> list[Measurement]:
-    """The experiments as measurements. Those with a history in common share its stages.
+    """The tests as measurements. Those with a history in common share its stages.
 
     Args:
         steady: True takes every oscillation for a steady cycle, and False starts every record from
             rest. By default each starts as it did.
+        closed_form: Whether the law gives its linear moduli without a simulation.
     """
-    if steady and experiments and not any(x.oscillation for x in experiments):
+    series = [x for x in experiments if isinstance(x, Experiment)]
+    if steady and series and not any(x.oscillation for x in series):
         raise InputError(
-            f"Experiment {experiments[0].name!r} holds no whole cycle of an oscillation, so it has"
+            f"Experiment {series[0].name!r} holds no whole cycle of an oscillation, so it has"
             " no steady cycle. Predict it from rest."
         )
     built: dict[Experiment, Protocol] = {}
@@ -61,12 +95,17 @@ def measurements(
                 built[record] = _transient(record, record.previous and built[record.previous])
         return built[x]
 
-    return [Measurement(x, protocol(x)) for x in experiments]
+    return [
+        Measurement(x, (replace(protocol(x), flow=x.flow),))
+        if isinstance(x, Experiment)
+        else _steady_measurement(x, closed_form)
+        for x in experiments
+    ]
 
 
 def _from_rest(x: Experiment) -> Experiment:
     """The imposed signal alone, which shows no earlier flow."""
-    signals = dict.fromkeys(("stress",) if x.control == "strain" else ("strain", "rate"))
+    signals = dict.fromkeys(("stress", "n1") if x.control == "strain" else ("strain", "rate", "n1"))
     return x.replace(start=None, before=None, previous=None, **signals)
 
 
@@ -86,7 +125,7 @@ def _cycle(x: Experiment) -> Protocol:
         origin=origin,
         clock=x.time[0],
         period=wave.period,
-        mirrored=wave.is_odd,
+        mirrored=wave.is_odd and x.flow == "shear",
     )
 
 
@@ -94,7 +133,7 @@ def _transient(x: Experiment, previous: Protocol | None) -> Protocol:
     stages = stages_of(x.drive, x.elapsed, x.control)
     if x.start == "flow":
         before, origin = _first_values(x)
-        return Protocol(tuple(stages), before=before, origin=origin, clock=x.time[0])
+        return Protocol(tuple(stages), (), before, origin, x.time[0], loaded=bool(before.stress))
 
     origin, interval = _strain_at_time_zero(x), x.elapsed[1]
     first = float(stages[0].signal(0.0))
@@ -109,7 +148,8 @@ def _transient(x: Experiment, previous: Protocol | None) -> Protocol:
     clock = x.time[0] - sum(stage.duration for stage in lead_in)
     protocol = Protocol((*lead_in, *stages), origin=origin, clock=clock)
     if previous:
-        return replace(protocol, history=previous.history + previous.stages, before=previous.before)
+        history = previous.history + previous.stages
+        return replace(protocol, history=history, before=previous.before, loaded=previous.loaded)
     if x.before:
         flow = steady_flow(x.before, x.control, x.lead + x.elapsed[-1])
         signal = polynomial(flow.signal.start, flow.signal.slope)

@@ -1,5 +1,6 @@
 """What a test imposes on a sample, and what the sample went through before it."""
 
+from collections.abc import Iterable
 from typing import Any, get_args
 
 import equinox as eqx
@@ -8,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
 
-from ..data import Control
+from ..data import Control, Flow
 from ..data.arrays import namespace
 from ..errors import InputError
+from ..law import AnyLaw, Assembly
 from .response import Sample
 
 REST = Sample(*np.zeros(4))
@@ -51,6 +53,8 @@ class Protocol(eqx.Module):
         period: Set for a steady cycle, which has one stage and no history.
         mirrored: Whether that cycle's signal reverses every half period.
         needs_steps: Whether a law to which a step in rate means nothing is refused.
+        loaded: Whether `before` has a stress, which an assembly's modes must then share.
+        flow: In "uniaxial" extension the strain is Hencky's, and the stress is the tensile one.
     """
 
     stages: tuple[Stage, ...]
@@ -61,6 +65,12 @@ class Protocol(eqx.Module):
     period: Float[Any, ""] | None = None
     mirrored: bool = eqx.field(static=True, default=True)
     needs_steps: bool = eqx.field(static=True, default=False)
+    loaded: bool = eqx.field(static=True, default=False)
+    flow: Flow = eqx.field(static=True, default="shear")
+
+    def __check_init__(self) -> None:
+        if self.flow not in get_args(Flow):
+            raise InputError(f"flow is {self.flow!r}. Use 'shear' or 'uniaxial'.")
 
     @property
     def control(self) -> Control:
@@ -74,6 +84,15 @@ class Protocol(eqx.Module):
             times.append(clock + stage.time)
             clock = clock + stage.duration
         return namespace(times).concatenate(times)
+
+
+def require_shear(law: AnyLaw, protocols: Iterable[Protocol]) -> None:
+    """Raise if a law that knows only shear is to be stretched."""
+    if not isinstance(law, Assembly) and any(x.flow != "shear" for x in protocols):
+        raise InputError(
+            "The law is an equation for shear alone, so it says nothing of extension. Find a"
+            " frame-invariant one with discover --tensor."
+        )
 
 
 class Line(eqx.Module):

@@ -5,6 +5,7 @@ and durations. `points` is the number of samples, and does not affect their accu
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ import numpy as np
 from jax.core import Tracer
 from jaxtyping import Scalar
 
-from ..data import Control
+from ..data import Control, Flow
 from ..errors import InputError
 from .histories import function_stages, sampled_stages
 from .protocol import REST, Protocol, Sine, Stage, hold, steady_flow
@@ -79,13 +80,18 @@ def oscillation(
     return _floats(Protocol(stages, needs_steps=True))
 
 
-def startup(rate: Any, duration: Any, *, before: Any = None, points: int = POINTS) -> Protocol:
-    """A step to a constant rate: from rest, or from steady flow at the rate `before`."""
+def startup(
+    rate: Any, duration: Any, *, before: Any = None, flow: Flow = "shear", points: int = POINTS
+) -> Protocol:
+    """A step to a constant rate: from rest, or from steady flow at the rate `before`.
+
+    In "uniaxial" `flow` the rate is Hencky's, and the stress that it gives is the tensile one.
+    """
     _require(positive={"duration": duration}, finite={"rate": rate})
-    if before is None:
-        return _holds("strain", [rate], [duration], points)
-    _require(positive={}, finite={"before": before})
-    return _holds("strain", [rate], [duration], points, history=(steady_flow(before),))
+    if before is not None:
+        _require(positive={}, finite={"before": before})
+    history = () if before is None else (steady_flow(before),)
+    return replace(_holds("strain", [rate], [duration], points, history=history), flow=flow)
 
 
 def step_strain(strain: Any, rise_time: Any, hold: Any, *, points: int = POINTS) -> Protocol:
@@ -119,7 +125,7 @@ def creep(
         return _holds("stress", [stress], [duration], points)
     _require(positive={}, finite={"initial_rate": initial_rate})
     before = Sample(0.0, 0.0, initial_rate, stress)
-    return _holds("stress", [stress], [duration], points, before=before)
+    return replace(_holds("stress", [stress], [duration], points, before=before), loaded=True)
 
 
 def recovery(stress: Any, duration: Any, hold: Any, *, points: int = POINTS) -> Protocol:

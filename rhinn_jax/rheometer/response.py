@@ -50,6 +50,7 @@ class Response(eqx.Module):
     states: dict[str, Float[Any, " sample"]]  # the law's hidden states, by name
     status: Int[Any, ""]
     end: Sample  # where the integration ended: after a failure, the last point that it reached
+    n1: Float[Any, " sample"] | None = None  # σ_xx − σ_yy, which only an assembly gives
 
     @property
     def ok(self) -> Any:

@@ -128,11 +128,13 @@ class PeakController(diffrax.AbstractStepSizeController):
     had, or amounts to a shift in time of `tolerance`. The second lets a variable leave zero. The
     controller's state is those largest values, which start at `peak`.
 
+    `sizes(peak, args)` may raise them for variables whose errors others spill into.
     `overlooked(t0, t1, args)` may veto a step, by exceeding 1, for what the solver cannot see.
     """
 
     tolerance: Scalar
     peak: Vector
+    sizes: Callable[[Vector, Any], Vector] = eqx.field(static=True)
     overlooked: Callable[..., Scalar] | None = eqx.field(static=True, default=None)
 
     def wrap(self, direction: Any) -> "PeakController":
@@ -157,8 +159,9 @@ class PeakController(diffrax.AbstractStepSizeController):
         y0, y1, y_error = jax.lax.stop_gradient((y0, y1_candidate, y_error))
         step, precision = t1 - t0, jnp.finfo(y0.dtype)
         peak = jnp.maximum(controller_state, jnp.abs(y1))
+        size = self.sizes(peak, args)
         span = jnp.maximum(step, (controller_state > 0) * self.tolerance / _ROUGHEST)
-        allowed = self.tolerance * jnp.maximum(peak, jnp.abs(y1 - y0) / span) + precision.tiny
+        allowed = self.tolerance * jnp.maximum(size, jnp.abs(y1 - y0) / span) + precision.tiny
         excess = jnp.max(jnp.where(jnp.isfinite(y1), jnp.abs(y_error) / allowed, jnp.inf))
         if self.overlooked:
             excess = jnp.maximum(excess, self.overlooked(*jax.lax.stop_gradient((t0, t1, args))))

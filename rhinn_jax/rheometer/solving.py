@@ -8,13 +8,13 @@ import numpy as np
 
 from ..data.arrays import namespace
 from ..errors import InputError
-from ..law import Law
+from ..law import AnyLaw
 from .adaptive import solve_adaptively
-from .grid import Grid, GridSolver, solve_to_tolerance
+from .control import can_step
+from .grid import Grid, solve_to_tolerance, solver_for
 from .integration import default_tolerance
-from .protocol import Protocol
+from .protocol import Protocol, require_shear
 from .response import Response
-from .systems import can_step
 
 _GRID_TOLERANCE = 1e-3
 
@@ -22,7 +22,7 @@ Integrator = Literal["adaptive", "grid"]
 
 
 def solve(
-    law: Law,
+    law: AnyLaw,
     protocols: Sequence[Protocol] | Grid,
     *,
     integrator: Integrator = "adaptive",
@@ -44,7 +44,8 @@ def solve(
         The responses, in NumPy's arrays unless something is traced.
     """
     if isinstance(protocols, Grid):
-        return GridSolver(law, protocols).run(law.numbers())
+        return solver_for(law, protocols).run(law)
+    require_shear(law, protocols)
     if any(x.needs_steps and x.control == "strain" for x in protocols) and not can_step(law):
         raise InputError(
             "The law is not linear in accel, so a step in rate has no meaning for it. Use a"
@@ -59,7 +60,7 @@ def solve(
     return solve_adaptively(law, protocols, default_tolerance() if tolerance is None else tolerance)
 
 
-def simulate(law: Law, protocol: Protocol, *, tolerance: Any = None) -> Response:
+def simulate(law: AnyLaw, protocol: Protocol, *, tolerance: Any = None) -> Response:
     """`solve` for one protocol, adaptively, with the response in JAX's arrays.
 
     It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol.

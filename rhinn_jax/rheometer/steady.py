@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree, Scalar
 
-from ..law.symmetry import EVEN, ODD, state_parities
+from ..law.symmetry import EVEN, ODD
 from .integration import Leg, Progress, advance, sample_at
 from .response import Sample, Status
-from .solver import Vector, invert, times
-from .stability import MAX_GROWTH, spectral_radius
+from .solver import Vector, times
+from .stability import MAX_GROWTH, extrapolation, spectral_radius
 from .systems import System
 
 _MAX_SHOTS = 100
@@ -45,13 +45,14 @@ def steady_start(
     system: System, signal: PyTree, period: Scalar, mirrored: bool, rest: Vector, tolerance: Scalar
 ) -> tuple[Progress, Sample]:
     """The start of the cycle that the law settles into from `rest`, and the last shot's end."""
-    parities = state_parities(system.law) if mirrored else None
+    parities = system.parities() if mirrored else None
     responses = len(system.responses)
     half = Leg(signal, jnp.zeros(()), period / 2, jnp.zeros(()))
     if parities is None:
         leg, mirror, growth = half._replace(duration=period), [EVEN] * rest.size, MAX_GROWTH**2
-        mean = _mean_response(*jax.lax.stop_gradient((system, leg, rest, tolerance)))
-        rest = rest.at[0].add(-mean)  # start centred, since a neutral law would keep any offset
+        if responses:  # start centred, since a neutral law would keep any offset
+            mean = _mean_response(*jax.lax.stop_gradient((system, leg, rest, tolerance)))
+            rest = rest.at[0].add(-mean)
     else:
         leg, mirror, growth = half, [ODD] * responses + list(parities), MAX_GROWTH
 
@@ -63,7 +64,7 @@ def steady_start(
         return end.unknowns * np.array(mirror), end
 
     def solve(_: Callable[[Vector], Vector], guess: Vector) -> tuple[Vector, Progress]:
-        found = _search(shoot, guess, np.equal(mirror, EVEN), tolerance)
+        found = _search(shoot, guess, np.equal(mirror, EVEN), tolerance, system.sizes)
         status = jnp.select(
             [
                 found.last.status != Status.OK.value,
@@ -77,7 +78,7 @@ def steady_start(
 
     def tangent_solve(linear: Callable[[Vector], Vector], target: Vector) -> Vector:
         monodromy = jax.jacfwd(linear)(target) + jnp.eye(rest.size)
-        return -times(_extrapolation(monodromy, 1 / tolerance), target)
+        return -times(extrapolation(monodromy, 1 / tolerance), target)
 
     start, last = jax.lax.custom_root(gap, rest, solve, tangent_solve, has_aux=True)
     progress = Progress.at(start)._replace(peak=last.peak, status=last.status.astype(jnp.int32))
@@ -94,23 +95,11 @@ def _mean_response(system: System, cycle: Leg, rest: Vector, tolerance: Scalar) 
     return jax.lax.scan(run, Progress.at(rest), part.duration * jnp.arange(_PARTS))[1].mean()
 
 
-def _extrapolation(monodromy: Array, horizon: Scalar) -> Array:
-    """What turns one cycle's change into that of about `horizon` cycles.
-
-    A horizon of one just runs the next cycle, and an endless one is Newton's method. What the law
-    conserves changes only by the solver's error, and is not extrapolated.
-    """
-    identity, damped = jnp.eye(len(monodromy)), (1 - 1 / horizon) * monodromy
-    series = invert(identity - damped)
-    relaxing = _product(identity - monodromy, series)
-    return identity + _product(_product(damped, series), relaxing)
-
-
 def _stride(
     monodromy: Array, change: Vector, horizon: Scalar, end: Progress, even: np.ndarray
 ) -> Vector:
     """How far to move the start, kept to where the law's own cycles would take it."""
-    extra = times(_extrapolation(monodromy, horizon), change) - change
+    extra = times(extrapolation(monodromy, horizon), change) - change
     # Where cycles drift apart, extrapolation points back to the unstable one that they leave.
     repelled = jnp.linalg.det(jnp.eye(change.size) - monodromy) < 0
     forward = jnp.where(repelled, jnp.sign(change) * jnp.abs(extra), extra)
@@ -119,7 +108,7 @@ def _stride(
     return change + jnp.where(even, jnp.clip(forward, -bound, bound), extra)
 
 
-def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar) -> _Search:
+def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar, floor: Callable[[Vector], Vector]) -> _Search:
     """Follow the law from cycle to cycle, in ever longer strides, to where it stops changing.
 
     Symmetry pins an unknown that reverses, so Newton's method serves at once if all do. One that
@@ -139,8 +128,8 @@ def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar) -> 
         failed, change = end.status != Status.OK.value, landed - search.guess
         # A state that dies away is judged against what it was.
         size = jnp.where(failed, search.size, jnp.maximum(search.size * even, end.peak))
-        allowed = closure * size + jnp.finfo(size.dtype).tiny
-        remaining = times(_extrapolation(monodromy, farthest), change)
+        allowed = closure * floor(size) + jnp.finfo(size.dtype).tiny
+        remaining = times(extrapolation(monodromy, farthest), change)
         gap = jnp.max(jnp.abs(change) / allowed)
         as_close_as_noise = (gap <= 1) & (gap >= search.gap / 2) & (search.horizon >= farthest)
         # One more of Newton's steps squares the error.
@@ -171,7 +160,3 @@ def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar) -> 
         last=Progress.at(guess),
     )
     return jax.lax.while_loop(lambda s: ~s.done & (s.shots < _MAX_SHOTS), improve, first)
-
-
-def _product(left: Array, right: Array) -> Array:
-    return times(left[:, None], right.T)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Scalar
 
 from ..data import Control
-from ..law import Law
+from ..law import AnyLaw
 from ..law.symmetry import state_parities
 from . import protocols
 from .failure import undefined_where
@@ -29,7 +29,7 @@ def _each(test: Callable[..., Any], *settings: Any) -> Any:
 
 @partial(jax.jit, static_argnames=("control", "points"))
 def steady_cycles(
-    law: Law,
+    law: AnyLaw,
     amplitude: Any,
     omega: Any,
     *,
@@ -56,12 +56,13 @@ def steady_cycles(
             name: jnp.append(half.states[name], parity * half.states[name])
             for name, parity in zip(law.states, parities, strict=True)
         }
-        return Response(protocol.time, strain, rate, stress, states, half.status, half.end)
+        n1 = None if half.n1 is None else jnp.tile(half.n1, 2)
+        return Response(protocol.time, strain, rate, stress, states, half.status, half.end, n1)
 
     return _each(cycle, amplitude, omega)
 
 
-def moduli(law: Law, amplitude: Any, omega: Any, *, control: Control = "strain") -> Harmonics:
+def moduli(law: AnyLaw, amplitude: Any, omega: Any, *, control: Control = "strain") -> Harmonics:
     """The harmonics of `steady_cycles`, with NaN where there is no steady cycle.
 
     Example:
@@ -73,7 +74,7 @@ def moduli(law: Law, amplitude: Any, omega: Any, *, control: Control = "strain")
 
 
 @jax.jit
-def flow_curve(law: Law, rates: Any) -> Array:
+def flow_curve(law: AnyLaw, rates: Any) -> Array:
     """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid."""
 
     def steady_stress(rate: Scalar) -> Scalar:

@@ -1,4 +1,4 @@
-"""A law as an ordinary differential equation, under each kind of control.
+"""A free law as an ordinary differential equation, under each kind of control.
 
 The unknowns are the response, then the hidden states. The response is the stress under imposed
 strain. Under imposed stress it is the strain, and the rate too if the law holds γ̈.
@@ -6,23 +6,16 @@ strain. Under imposed stress it is the strain, and the rate too if the law holds
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.core import Tracer
 from jaxtyping import Array, Scalar
 
-from ..data import Control
-from ..data.arrays import namespace
-from ..errors import InputError
-from ..law import Law
+from ..law.symmetry import state_parities
 from .response import Sample
 from .solver import Vector
-
-T = TypeVar("T")
 
 
 class Imposed(NamedTuple):
@@ -34,13 +27,30 @@ class Imposed(NamedTuple):
 
 
 class System(eqx.Module):
-    law: Law
+    law: Any
     origin: Scalar  # the strain that the law sees, less the one that is shown
     responses: ClassVar[tuple[str, ...]]
     stepped: ClassVar[int]  # which derivative of the signal steps between stages
+    outputs: ClassVar[tuple[str, ...]]  # the signals that are not imposed
+
+    def parities(self) -> tuple[int, ...] | None:
+        """The sign that each hidden variable takes when the flow is reversed, if it has one."""
+        return state_parities(self.law)
+
+    def sizes(self, peak: Vector) -> Vector:
+        """What each unknown's error is judged against, given the largest that each has been."""
+        return peak
+
+    def shown(self, unknowns: Vector, sample: Sample) -> tuple[Vector, Scalar | None]:
+        """The law's states, and N1 if it has one."""
+        return self.hidden(unknowns), None
+
+    @property
+    def feels_accel(self) -> bool:
+        return self.law.uses("accel")
 
     def unknowns(self, sample: Sample, hidden: Vector) -> Vector:
-        responses = jnp.stack([getattr(sample, name) for name in self.responses])
+        responses = jnp.array([getattr(sample, name) for name in self.responses], float)
         return jnp.concatenate([responses, hidden])
 
     def hidden(self, unknowns: Array) -> Array:
@@ -66,7 +76,7 @@ class System(eqx.Module):
 class StrainControl(System):
     """The law solved for σ̇."""
 
-    responses = ("stress",)
+    responses = outputs = ("stress",)
     stepped = 1
 
     def sample(self, time: Scalar, unknowns: Vector, imposed: Imposed) -> Sample:
@@ -82,6 +92,7 @@ class StrainControl(System):
 
 class _StressControl(System):
     stepped = 0
+    outputs = ("strain", "rate")
 
     def balance(self, unknowns: Vector, imposed: Imposed, rate: Scalar, accel: Scalar) -> Vector:
         """By how much the law's σ̇ exceeds the imposed one, then the rate of each state."""
@@ -122,11 +133,7 @@ class RateFromStress(_StressControl):
         return lambda rate: self.balance(unknowns, imposed, rate, jnp.zeros(()))[0]
 
     def _rate(self, unknowns: Vector, imposed: Imposed) -> Scalar:
-        def divide(linear: Callable[[Scalar], Scalar], value: Scalar) -> Scalar:
-            return value / linear(jnp.ones(()))
-
-        excess = self._excess(unknowns, imposed)
-        return jax.lax.custom_root(excess, jnp.zeros(()), _root_from_rest, divide)
+        return rate_at_which_zero(self._excess(unknowns, imposed))
 
     def sample(self, time: Scalar, unknowns: Vector, imposed: Imposed) -> Sample:
         return Sample(time, unknowns[0], self._rate(unknowns, imposed), imposed.value)
@@ -139,6 +146,15 @@ class RateFromStress(_StressControl):
         return _slope(self._excess(unknowns, imposed), self._rate(unknowns, imposed))[1]
 
 
+def rate_at_which_zero(excess: Callable[[Scalar], Scalar]) -> Scalar:
+    """The rate at which `excess` rises through zero, with its derivatives, or NaN."""
+
+    def divide(linear: Callable[[Scalar], Scalar], value: Scalar) -> Scalar:
+        return value / linear(jnp.ones(()))
+
+    return jax.lax.custom_root(excess, jnp.zeros(()), _root_from_rest, divide)
+
+
 def _slope(function: Callable[[Scalar], Scalar], x: Scalar | float) -> tuple[Scalar, Scalar]:
     return jax.jvp(function, (jnp.asarray(x, float),), (jnp.ones(()),))
 
@@ -148,10 +164,9 @@ _WIDENING = 8.0
 
 
 def _root_from_rest(excess: Callable[[Scalar], Scalar], rest: Scalar) -> Scalar:
-    """The rate at which `excess` rises through zero, or NaN if there is none.
+    """Newton's method on the speed, kept inside a bracket that starts as all speeds.
 
-    Newton's method on the speed, kept inside a bracket that starts as all speeds. The bracket
-    matters because |γ̇| and its powers make `excess` kinked and not monotonic near rest.
+    The bracket matters because |γ̇| and its powers make `excess` kinked and not monotonic near rest.
     """
     at_rest, stiffness = _slope(excess, rest)
     direction = -jnp.sign(at_rest)
@@ -176,42 +191,3 @@ def _root_from_rest(excess: Callable[[Scalar], Scalar], rest: Scalar) -> Scalar:
     return jnp.where(found, direction * speed, jnp.nan)
 
 
-def can_step(law: Law) -> bool:
-    """Whether the law is linear in γ̈, so that an impulse in it has a meaning."""
-    return all(
-        term.is_linear_in("accel")
-        and not ({"accel", "stress_rate"} <= set(term.names))  # σ̇ holds the impulse too
-        for term in law.terms
-    )
-
-
-def systems_for(law: Law, control: Control) -> tuple[type[System], ...]:
-    """How the law may be solved. With traced coefficients on γ̈, which may be zero, in two ways."""
-    if control == "strain":
-        return (StrainControl,)
-    holds_accel = _holds_accel(law)
-    if not isinstance(holds_accel, Tracer) and not holds_accel:
-        return (RateFromStress,)
-    if not all(term.is_linear_in("accel") for term in law.terms):
-        raise InputError(
-            "The law is not linear in accel, so it cannot be solved under imposed stress. Impose"
-            " the strain instead."
-        )
-    return (
-        (RateFromStress, AccelFromStress) if isinstance(holds_accel, Tracer) else (AccelFromStress,)
-    )
-
-
-def on_system(
-    kinds: tuple[type[System], ...], law: Law, origin: Scalar, function: Callable[[System], T]
-) -> T:
-    """`function` of whichever of `systems_for` the law's coefficients call for."""
-    branches = [lambda law, kind=kind: function(kind(law, origin)) for kind in kinds]
-    return jax.lax.switch(jnp.asarray(_holds_accel(law), int), branches, law)
-
-
-def _holds_accel(law: Law) -> Any:
-    pairs = enumerate(zip(law.equations, law.terms, strict=True))
-    found = [i for i, (name, term) in pairs if name == "stress" and "accel" in term.names]
-    xp = namespace(law.coefficients)
-    return bool(found) and xp.any(xp.asarray(law.coefficients)[np.array(found)] != 0)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..law import Law
+from ..law import PARTS, AnyLaw, Assembly, Law
 from ..rheometer import Response, harmonics
-from ..rheometer.grid import GridSolver
+from ..rheometer.grid import solver_for
+from .points import LawSpace
 from .policy import Policy
-from .space import Space
 from .trials import Trials
 
 _MOTION = ("strain", "rate", "accel", "stress_rate")
@@ -46,14 +46,15 @@ class Inspection(NamedTuple):
         return all(check.passed for check in self.checks)
 
 
-def inspect(space: Space, theta: np.ndarray, trajectory: np.ndarray, thorough: bool) -> Inspection:
+def inspect(space: LawSpace, law: AnyLaw, trajectory: np.ndarray, thorough: bool) -> Inspection:
     """Run the checks, cheapest first, and unless `thorough` only up to the first failure.
 
     Args:
+        law: With the terms or parts of the space's template.
         trajectory: The law's on the data, which shows how far its states go.
     """
     checks, cautions = [], []
-    for found in _findings(space, theta, trajectory):
+    for found in _findings(space, law, trajectory):
         if isinstance(found, Caution):
             cautions.append(found)
             continue
@@ -63,19 +64,23 @@ def inspect(space: Space, theta: np.ndarray, trajectory: np.ndarray, thorough: b
     return Inspection(tuple(checks), tuple(cautions))
 
 
-def _findings(space: Space, theta: np.ndarray, trajectory: np.ndarray) -> Iterator[Check | Caution]:
-    law, trials, policy = space.law(theta), space.trials, space.policy
-    yield from _of_the_equation(law, trials, trajectory, policy)
-    flows = trials.flows.run(theta)
+def _findings(space: LawSpace, law: AnyLaw, trajectory: np.ndarray) -> Iterator[Check | Caution]:
+    trials, policy = space.trials, space.policy
+    if isinstance(law, Law):
+        yield from _of_the_equation(law, trials, trajectory, policy)
+    flows = trials.flows.run(law)
     yield from _of_cessation(law, trials, flows, policy)
     steady = np.array([x.stress[trials.stop] for x in flows[: trials.rates.size]])
     in_reach = steady[trials.rates <= trials.reach]
     falls = in_reach < (1 - policy.slack) * np.fmax.accumulate(in_reach)
     yield from [Caution.FALLING_FLOW_CURVE] * bool(falls.any())
+    if isinstance(law, Assembly) and all(part in PARTS.values() for part in law.active_parts):
+        yield Check("Every part dissipates, by construction", True)
+        return
     borne = in_reach[(falls.cumsum() == 0) & (trials.rates[: falls.size] <= space.scales.rate)]
     loads = _LOADS * np.fmin(np.fmax.reduce(borne, initial=np.nan), space.scales.stress)
-    yield from _of_creep(space, theta, loads)
-    yield from _of_cycles(trials, theta, policy)
+    yield from _of_creep(space, law, loads)
+    yield from _of_cycles(trials, law, policy)
 
 
 def _of_the_equation(
@@ -91,7 +96,7 @@ def _of_the_equation(
 
 
 def _of_cessation(
-    law: Law, trials: Trials, flows: list[Response], policy: Policy
+    law: AnyLaw, trials: Trials, flows: list[Response], policy: Policy
 ) -> Iterator[Check | Caution]:
     """Every flow is followed by a long rest. After a step strain that is a relaxation."""
     stress = np.array([x.stress for x in flows])
@@ -122,12 +127,12 @@ def _of_cessation(
     yield from [Caution.REVERSAL] * bool((overshoots & one_way).any())
 
 
-def _of_creep(space: Space, theta: np.ndarray, loads: np.ndarray) -> Iterator[Check | Caution]:
+def _of_creep(space: LawSpace, law: AnyLaw, loads: np.ndarray) -> Iterator[Check | Caution]:
     """Under a load the strain only grows, and without it some comes back, but never more."""
 
     def creeps(sudden: bool) -> bool:
         grid, unloading = space.trials.creep(sudden, loads.size)
-        responses = GridSolver(space.template, grid.scaled(loads)).run(theta)
+        responses = solver_for(law, grid.scaled(loads)).run(law)
         strain = np.array([x.strain for x in responses])
         loaded, recovering = strain[:, :unloading], strain[:, unloading:]
         slack = space.policy.slack * loaded[:, -1:]
@@ -140,11 +145,11 @@ def _of_creep(space: Space, theta: np.ndarray, loads: np.ndarray) -> Iterator[Ch
     yield from [Caution.NO_SUDDEN_LOAD] * (not sudden)
 
 
-def _of_cycles(trials: Trials, theta: np.ndarray, policy: Policy) -> Iterator[Check]:
-    solution = trials.cycles.solve(theta)
+def _of_cycles(trials: Trials, law: AnyLaw, policy: Policy) -> Iterator[Check]:
+    solution = trials.cycles.solve(law)
     stable = solution.converged.all() and trials.cycles.growth(solution).max() < 1 + policy.neutral
     yield Check("Steady cycles exist and are stable", stable)
-    cycles = trials.cycles.responses(solution.trajectory, solution.converged)
+    cycles = trials.cycles.responses(law, solution)
     strain, stress = np.array([x.strain for x in cycles]), np.array([x.stress for x in cycles])
     work = (stress + np.roll(stress, 1, axis=1)) * (strain - np.roll(strain, 1, axis=1))
     yield Check(

@@ -7,11 +7,11 @@ from itertools import islice, takewhile
 import numpy as np
 
 from ..data import relative_absolute_error
-from ..law import Law
+from ..law import AnyLaw, Law
 from ..rheometer import Grid, protocols, solve
 from .checks import Caution
-from .coordinates import free_point
-from .evidence import Errors, observations, penalty
+from .coordinates import TermPoint
+from .evidence import Errors, observations
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .policy import Policy
@@ -19,7 +19,7 @@ from .scales import Scales
 from .search import Search
 from .validation import left_out_errors, smooth_errors
 
-_SHORTLIST = 12
+_VOTERS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +50,27 @@ class Choice:
     @property
     def is_patchwork(self) -> bool:
         """So many freely picked terms can fit to noise, and still stand in for something else."""
-        return len(self.fit.point.form.free) >= self.policy.patchwork
+        return self.fit.point.form.picked >= self.policy.patchwork
 
-    @cached_property
-    def template(self) -> Law:
-        """The law with all the terms of its space, most of them zero. It compiles nothing new."""
-        return self.objective.space.law(self.fit.theta)
+    @property
+    def template(self) -> AnyLaw:
+        return self.fit.point.template
 
-    @cached_property
-    def law(self) -> Law:
-        return self.template.pruned()
+    @property
+    def law(self) -> AnyLaw:
+        return self.fit.point.law
+
+    @property
+    def size(self) -> int:
+        return self.fit.point.form.size
 
     @cached_property
     def _left_out_errors(self) -> np.ndarray:
-        return left_out_errors(self.objective, self.fit)
+        return left_out_errors(self.objective, self.fit, self.search.validation_steps)
 
     @property
     def can_be_validated(self) -> bool:
-        return len(self.objective.records) >= self.policy.fewest_to_validate
+        return self.objective.data.can_be_validated
 
     @property
     def left_out(self) -> float | None:
@@ -81,20 +84,20 @@ class Choice:
         Leaving out the smallest or largest amplitude tests the law beyond its data, where it
         claims nothing, so those two count half.
         """
-        strains = np.array([np.ptp(x.strain) for x in self.objective.data.experiments])
-        ends = np.isin(np.arange(strains.size), (strains.argmin(), strains.argmax()))
+        series = self.objective.data.series
+        ordered = sorted(series, key=lambda index: np.ptp(series[index].series.strain))
+        ends = np.isin(np.arange(self._left_out_errors.size), ordered[:1] + ordered[-1:])
         logs = np.log(np.maximum(self._left_out_errors, self.policy.resolution))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
-    def under(self, errors: Errors, steps: int = 3) -> "Choice":
+    def under(self, errors: Errors, steps: int = 3, tolerance: float = 0.05) -> "Choice":
         """The same form scored under another error model, so that searches can be compared."""
         if errors is self.errors:
             return self
         objective = Objective(self.objective.space, self.objective.data, errors)
-        fit = least_squares(objective, self.fit.point, self.fit.trajectory, steps=steps)
-        return replace(
-            self, objective=objective, fit=fit if fit.ok else self.fit._replace(score=np.inf)
-        )
+        fit = least_squares(objective, self.fit.point, self.fit.guess, steps=steps, tolerance=tolerance)
+        fit = fit if fit.ok else self.fit._replace(score=np.inf)
+        return replace(self, objective=objective, fit=fit)
 
 
 def merit(choice: Choice) -> float:
@@ -103,6 +106,15 @@ def merit(choice: Choice) -> float:
         return choice.fit.score
     count = observations(choice.objective.records).sum()
     return choice.fit.score + float(count * np.log(choice.typical_error))
+
+
+def beats(challenger: Choice, holder: Choice, share: float) -> bool:
+    """Whether it has the better evidence, and leaves at most that share of the left-out error."""
+    errors = min((challenger.errors, holder.errors), key=lambda x: x.misfit)
+    challenger, holder = challenger.under(errors), holder.under(errors)
+    if merit(challenger) >= merit(holder):
+        return False
+    return not holder.can_be_validated or challenger.typical_error < share * holder.typical_error
 
 
 def _consensus(search: Search) -> Choice:
@@ -116,13 +128,13 @@ def _consensus(search: Search) -> Choice:
 
     def doubt(choice: Choice) -> float:
         error = smooth_errors(records, choice.fit.response).mean()
-        steep = sum(max(term.numbers, default=0) >= 2 for term in choice.law.terms)
-        cost = penalty(space, choice.fit.point) + policy.term_penalty * steep
+        steep = sum(max(term.numbers, default=0) >= 2 for term in choice.fit.point.law.terms)
+        cost = choice.fit.point.penalty + policy.term_penalty * steep
         return float(count * np.log(error**2 + policy.unproven**2) + cost)
 
     choices = sorted((Choice.of(search, fit) for fit in search.ranked()), key=doubt)
-    choices = list(islice((x for x in choices if search.is_physical(x.fit)), 2 * _SHORTLIST))
-    strains = [Scales.of([r.experiment]).strain for r in records if np.ptp(r.experiment.strain)]
+    choices = list(islice((x for x in choices if search.is_physical(x.fit)), _VOTERS))
+    strains = [*filter(None, (Scales.strain_of(r.experiment) for r in records))]
     amplitudes = np.geomspace(min([space.scales.strain / 10, *strains]), space.scales.strain, 6)
     cycles = [protocols.oscillation(x, space.scales.omega) for x in amplitudes[1:-1]]
     grid = Grid.of(cycles, space.template)
@@ -139,17 +151,14 @@ def choose(search: Search) -> Choice | None:
         return None
     choice = Choice.of(search, best)
     if not choice.can_be_validated:
-        if choice.errors.misfit or choice.is_patchwork:
+        if isinstance(choice.template, Law) and (choice.errors.misfit or choice.is_patchwork):
             choice = _consensus(search)
     elif choice.errors.misfit:
-        near = {
-            f.point.form: f for f in (*islice(search.physical(), _SHORTLIST), *search.leaders(2))
-        }
-        choice = min((replace(choice, fit=fit) for fit in near.values()), key=merit)
+        choice = min((replace(choice, fit=x) for x in search.shortlist() or [best]), key=merit)
     choice = _as_the_data_demand(choice)
     allowed = set(search.inspection(choice.fit).cautions)
     for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):
-        polished = least_squares(search.objective, fit.point, fit.trajectory, tolerance=1e-6)
+        polished = least_squares(search.objective, fit.point, fit.guess, tolerance=1e-6)
         if (
             polished.ok
             and (found := search.inspection(polished)).passed
@@ -178,13 +187,14 @@ def _as_the_data_demand(choice: Choice) -> Choice:
 
 def _without_negligible_terms(objective: Objective, fit: FitResult) -> FitResult:
     """Drop the terms that a family brings along although the data have driven them to nothing."""
-    space = objective.space
-    used = np.flatnonzero(fit.theta[: space.count])
-    linear = objective.residuals(fit.theta, np.diag(fit.theta)[:, used], fit.trajectory)
+    if not isinstance(fit.point, TermPoint):
+        return fit
+    space, theta = fit.point.space, fit.point.theta.copy()
+    used = np.flatnonzero(theta[: space.count])
+    linear = objective.residuals(fit.point.template, np.diag(theta)[:, used], fit.guess)
     negligible = used[np.sum(linear.jacobian**2, axis=0) < objective.policy.negligible]
-    theta = fit.theta.copy()
     theta[np.setdiff1d(negligible, space.drivers(theta))] = 0
     if not linear.ok or np.count_nonzero(theta[used]) in (0, used.size):
         return fit
-    pruned = least_squares(objective, free_point(space, theta), fit.trajectory)
+    pruned = least_squares(objective, TermPoint.free(space, theta), fit.guess)
     return pruned if pruned.chi2 < fit.chi2 + 1 else fit

@@ -1,23 +1,27 @@
-"""The coordinates in which a law of a space is fitted.
+"""The coordinates in which a law of free terms is fitted.
 
 They are the logarithms of a classical model's parameters, if it is one, and then single entries of
 theta. Exponents, thresholds and the rates in a state's equation keep their sign, and are fitted as
 logarithms too.
 """
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..law import Law
 from ..law.families import Family
 from ..law.law import Recipe
+from .points import Room
 from .space import Space
 from .typical import LOG_RANGE, family_values, log_bounds
 
 _NUDGE = 1e-7
 
 
-class Form(NamedTuple):
+class TermForm(NamedTuple):
     """What is fitted: a family's parameters, if any, and further entries of theta one by one."""
 
     family: Family | None
@@ -27,73 +31,114 @@ class Form(NamedTuple):
     def size(self) -> int:
         return len(self.free) + (len(self.family.parameters) if self.family else 0)
 
+    @property
+    def classical(self) -> str | None:
+        return self.family.name if self.family and not self.free else None
 
-class Point(NamedTuple):
-    """A form with values: theta is the family's share plus `rest`."""
+    @property
+    def picked(self) -> int:
+        return len(self.free)
 
-    form: Form
+
+@dataclass(frozen=True, eq=False)
+class TermPoint:
+    """A `Point`. Theta is the family's share plus `rest`."""
+
+    space: Space
+    form: TermForm
     logs: np.ndarray  # of the family's parameters, each over its typical value
     rest: np.ndarray
 
+    @classmethod
+    def free(cls, space: Space, theta: np.ndarray) -> "TermPoint":
+        """Every term in use is fitted by itself, but for those that fix a scale."""
+        held = space.scale_setters(theta)
+        free = tuple(i for i in space.with_parameters(np.flatnonzero(theta)) if i not in held)
+        return cls(space, TermForm(None, free), np.zeros(0), theta)
 
-def free_point(space: Space, theta: np.ndarray) -> Point:
-    """A point at which every term in use is fitted by itself, but for those that fix a scale."""
-    held = space.scale_setters(theta)
-    free = tuple(i for i in space.with_parameters(np.flatnonzero(theta)) if i not in held)
-    return Point(Form(None, free), np.zeros(0), theta)
+    @classmethod
+    def of(cls, space: Space, *recipes: Recipe) -> "TermPoint":
+        """The laws' terms together, all free."""
+        theta = space.blank()
+        for recipe in recipes:
+            entries = space.entries(recipe)
+            theta[[*entries]] = [*entries.values()]
+        for index in np.flatnonzero(theta):
+            theta[index] = space.limited(space.name_of(index), theta[index])
+        return cls.free(space, theta)
 
+    def family_values(self, nudge: np.ndarray | float = 0.0) -> dict[str, float]:
+        """The family's parameters in SI units."""
+        family, space = self.form.family, self.space
+        values = family_values(family, self.logs + nudge, space.scales) if family else {}
+        return {name: space.limited(name, x) for name, x in values.items()}
 
-def point_of(space: Space, *recipes: Recipe) -> Point:
-    """The laws' terms together, all free."""
-    theta = space.blank()
-    for recipe in recipes:
-        entries = space.entries(recipe)
-        theta[[*entries]] = [*entries.values()]
-    return free_point(space, theta)
+    def _theta(self, nudge: np.ndarray | float) -> np.ndarray:
+        theta = self.rest.copy()
+        if family := self.form.family:
+            for index, x in self.space.entries(family.recipe(**self.family_values(nudge))).items():
+                theta[index] = x + (theta[index] if index < self.space.count else 0)
+        return theta
 
+    @cached_property
+    def theta(self) -> np.ndarray:
+        return self._theta(0.0)
 
-def theta_of(space: Space, point: Point) -> np.ndarray:
-    theta = point.rest.copy()
-    if family := point.form.family:
-        recipe = family.recipe(**family_values(family, point.logs, space.scales))
-        for index, x in space.entries(recipe).items():
-            theta[index] = x + (theta[index] if index < space.count else 0)
-    return theta
+    @cached_property
+    def template(self) -> Law:
+        return self.space.law(self.theta)
 
+    @cached_property
+    def law(self) -> Law:
+        return self.template.pruned()
 
-def directions_at(space: Space, point: Point) -> np.ndarray:
-    """The derivative of theta along each coordinate."""
-    theta, count = theta_of(space, point), space.count
-    nudged = (point._replace(logs=point.logs + x) for x in _NUDGE * np.eye(point.logs.size))
-    columns = [(theta_of(space, x) - theta) / _NUDGE for x in nudged]
-    single = np.diag(np.where(space.logarithmic, point.rest, 1.0))
-    single[:count, count:] = point.rest[:count, None] * space.leverage * point.rest[count:]
-    return np.column_stack([*columns, single[:, list(point.form.free)]])
+    @property
+    def directions(self) -> np.ndarray:
+        space, rest, count = self.space, self.rest, self.space.count
+        columns = [(self._theta(x) - self.theta) / _NUDGE for x in _NUDGE * np.eye(self.logs.size)]
+        single = np.diag(np.where(space.logarithmic, rest, 1.0))
+        single[:count, count:] = rest[:count, None] * space.leverage * rest[count:]
+        low, high, _ = self.room if space.limits else (0, 1, None)
+        return np.column_stack([*columns, single[:, list(self.form.free)]]) * (low != high)
 
+    @cached_property
+    def room(self) -> Room:
+        space, rows = self.space, []
+        for (name, x), log in zip(self.family_values().items(), self.logs, strict=True):
+            rows.append([*space.room(name, x, log_bounds(name) - log, True), True])
+        for i in self.form.free:
+            logarithmic = space.logarithmic[i]
+            usual = np.array([-1, 1]) * (LOG_RANGE if logarithmic else np.inf)
+            if i >= space.count:
+                usual = np.log(space.bounds[i - space.count] / self.rest[i])
+            rows.append([*space.room(space.name_of(i), self.rest[i], usual, logarithmic), logarithmic])
+        low, high, logarithms = np.array(rows).T
+        return Room(low, high, logarithms > 0)
 
-def room_at(space: Space, point: Point) -> tuple[np.ndarray, np.ndarray]:
-    """How far each coordinate may move down and up."""
-    names = point.form.family.parameters if point.form.family else ()
-    limits = [log_bounds(name) - x for name, x in zip(names, point.logs, strict=True)]
-    for i in point.form.free:
-        if i >= space.count:
-            limits.append(np.log(space.bounds[i - space.count] / point.rest[i]))
-        else:
-            limits.append(np.array([-1, 1]) * (LOG_RANGE if space.logarithmic[i] else np.inf))
-    low, high = np.array(limits).T
-    return low, high
+    def moved(self, step: np.ndarray) -> "TermPoint":
+        space, old = self.space, self.rest
+        change, logarithmic = np.zeros_like(old), space.logarithmic
+        change[list(self.form.free)] = step[self.logs.size :]
+        rest = np.where(logarithmic, old * np.exp(change * logarithmic), old + change)
+        rest[: space.count] *= np.exp(space.leverage @ (rest - old)[space.count :])
+        return replace(self, logs=self.logs + step[: self.logs.size], rest=rest)
 
+    @property
+    def penalty(self) -> float:
+        space, (family, free) = self.space, self.form
+        terms = [i for i in free if i < space.count]
+        unusual = np.count_nonzero(self.rest[terms] * space.usual_signs[terms] < 0)
+        policy, parameters = space.policy, self.form.size - len(terms)
+        total = policy.term_penalty * len(terms) + policy.sign_penalty * unusual
+        return total + policy.family_penalty * bool(family) + policy.parameter_penalty * parameters
 
-def moved(space: Space, point: Point, step: np.ndarray) -> Point:
-    change, logarithmic = np.zeros_like(point.rest), space.logarithmic
-    change[list(point.form.free)] = step[point.logs.size :]
-    rest = np.where(logarithmic, point.rest * np.exp(change * logarithmic), point.rest + change)
-    rest[: space.count] *= np.exp(space.leverage @ (rest - point.rest)[space.count :])
-    return Point(point.form, point.logs + step[: point.logs.size], rest)
+    @property
+    def nonlinear_size(self) -> int:
+        fitted = {*np.flatnonzero(self.theta).tolist(), *self.form.free}
+        linear = fitted.difference(self.space.scale_setters(self.theta)) & self.space.linear_terms
+        return max(self.form.size - len(linear), 0)
 
-
-def coupled_states(space: Space, point: Point) -> int:
-    """How many states the point has, or −1 if one of them has no effect on the stress."""
-    return space.coupled_states(
-        {*np.flatnonzero(theta_of(space, point)).tolist(), *point.form.free}
-    )
+    @property
+    def coupled_states(self) -> int:
+        """How many states it has, or −1 if one of them has no effect on the stress."""
+        return self.space.coupled_states({*np.flatnonzero(self.theta).tolist(), *self.form.free})

@@ -2,83 +2,152 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ..data import Experiment
-from ..law import Law
-from ..rheometer import Grid, measurements
-from .compression import Rows, compress
+from ..data import Experiment, LabTest, Moduli, SteadyTest
+from ..data.training import FEWEST_ROWS, credible_rows
+from ..law import AnyLaw, Assembly
+from ..rheometer import Grid, Measurement, measurements
+from ..rheometer.grid import Placement
+from .compression import Rows
 from .policy import Policy
-from .records import Record, smooth_response
+from .records import Record, SeriesRecord, SteadyRecord, smooth_response
 
-_COLUMNS = {"stress": 0, "strain": -2, "rate": -1}  # of a trajectory
+_COLUMNS = {"stress": 0, "n1": 1, "strain": -2, "rate": -1}  # of a trajectory
+_FOLDS = 6
+_FEWEST_SIMULATED, _MOST_LINEAR = 8, 256  # rows of a steady test
+_NUDGE = 1e-7
+
+
+def thinned(tests: Sequence[LabTest], policy: Policy) -> list[LabTest]:
+    """The tests, with each steady one cut down to evenly spaced rows that can be believed."""
+    steady = [x for x in tests if isinstance(x, SteadyTest)]
+    simulated = [x for x in steady if not (isinstance(x, Moduli) and np.isnan(x.strain).all())]
+    share = min(1, policy.most_rows / max(sum(x.swept.size for x in simulated), 1))
+
+    def kept(x: SteadyTest) -> SteadyTest:
+        rows = np.flatnonzero(np.any([credible_rows(x, signal) for signal in x.measured], axis=0))
+        most = max(_FEWEST_SIMULATED, round(share * x.swept.size)) if x in simulated else _MOST_LINEAR
+        picked = np.unique(np.linspace(0, rows.size - 1, most).round().astype(int))
+        rows = np.sort(rows[np.argsort(x.swept[rows], kind="stable")][picked])
+        return x if rows.size == x.swept.size else x.replace(rows)
+
+    return [kept(x) if isinstance(x, SteadyTest) else x for x in tests]
 
 
 class Dataset:
-    """Experiments laid out for laws with the symmetry of `template`.
+    """Tests laid out for laws with the symmetry of `template`.
 
     Attributes:
-        owner: For each node, the index of the record that it belongs to, or −1 in a history.
+        experiments: The tests as they were given. Those of `measurements` may be thinned.
+        owner: For each slot, the index of its record.
+        fold: For each slot, when it is left out: with its time series, or its stretch of a sweep.
     """
 
     def __init__(
-        self, experiments: Sequence[Experiment], template: Law, policy: Policy, resolution: int = 1
+        self, experiments: Sequence[LabTest], template: AnyLaw, policy: Policy, resolution: int = 1
     ) -> None:
-        self.policy, self.resolution = policy, resolution
-        self.measurements = measurements(experiments)
-        self.grid = grid = Grid.of(
-            [x.protocol for x in self.measurements],
+        self.experiments, self.policy = list(experiments), policy
+        closed_form = isinstance(template, Assembly)
+        self.measurements = measurements(thinned(experiments, policy), None, closed_form)
+        tests = [x.experiment for x in self.measurements for _ in x.protocols]
+        self.grid = Grid.of(
+            [protocol for x in self.measurements for protocol in x.protocols],
             template,
-            resolution=resolution,
-            guides=[partial(smooth_response, x) for x in experiments],
+            # A first harmonic needs fewer steps than a waveform.
+            resolution=[resolution / (1 if isinstance(x, Experiment) else 2) for x in tests],
+            guides=[partial(smooth_response, x) if isinstance(x, Experiment) else None for x in tests],
         )
-        self.records = [
-            Record(
-                x,
-                placement.of(x.experiment.observable),
-                grid.folded[grid.chain_of(placement)],
-                policy,
-            )
-            for x, placement in zip(self.measurements, grid.placements, strict=True)
+        placements = iter(self.grid.placements)
+        self.records: list[Record] = [
+            record
+            for x in self.measurements
+            for record in self._records_of(x, list(islice(placements, len(x.protocols))))
         ]
-        self._nodes = np.arange(grid.motion[..., 0].size)
-        self.owner = np.full(self._nodes.size, -1)
-        self._column, self._origin = np.zeros_like(self.owner), np.full_like(self.owner, -1)
-        for index, record in enumerate(self.records):
-            nodes, observable = record.placement.nodes, record.experiment.observable
-            self.owner[nodes], self._column[nodes] = index, _COLUMNS[observable]
-            if observable == "strain" and not record.cyclic:  # counted from the test's start
-                self._origin[nodes] = record.placement.firsts[0]
+        self.rows = Rows(*map(np.concatenate, zip(*(r.rows for r in self.records), strict=True)))
+        sizes = [r.rows.value.size for r in self.records]
+        self._edges, self.owner = np.cumsum([0, *sizes]), np.repeat(np.arange(len(sizes)), sizes)
+        self.fold = np.concatenate(
+            [
+                np.arange(size) * _FOLDS // size
+                if isinstance(r, SteadyRecord)
+                else np.full(size, self.measurements.index(r.measurement) % _FOLDS)
+                for r, size in zip(self.records, sizes, strict=True)
+            ]
+        )
+        self._readings: dict[int, csr_array] = {}
 
-    @property
-    def experiments(self) -> list[Experiment]:
-        return [x.experiment for x in self.measurements]
-
-    def observed(self, values: np.ndarray) -> np.ndarray:
-        """The measured signal at each node, out of an array lane × node × variable × ..."""
-        flat = values.reshape(self._nodes.size, *values.shape[2:])
-        if not self.grid.imposes_stress:
-            return flat[:, 0]
-        seen, counted = flat[self._nodes, self._column], self._origin >= 0
-        seen[counted] -= flat[self._origin[counted], -2]
-        return seen
+    def _records_of(self, measurement: Measurement, placements: list[Placement]) -> list[Record]:
+        x, grid = measurement.experiment, self.grid
+        if isinstance(x, SteadyTest):
+            signals = [s for s in x.measured if credible_rows(x, s).sum() >= FEWEST_ROWS]
+            return [SteadyRecord(measurement, s, placements, self.policy) for s in signals]
+        assert isinstance(x, Experiment)
+        nodes, folded = placements[0].nodes, grid.folded[grid.chain_of(placements[0])]
+        rate = grid.motion[..., 1].ravel()[nodes]
+        turns = nodes[:-1][(rate[1:] * rate[:-1] < 0) & bool(x.period)]
+        known = {s: np.count_nonzero(np.nan_to_num(y)) for s, y in x.measured.items()}
+        signals = [s for s in x.measured if s == x.observable or known[s] >= FEWEST_ROWS]
+        return [SeriesRecord(measurement, s, placements, self.policy, folded, turns) for s in signals]
 
     @cached_property
-    def rows(self) -> Rows:
-        """The samples of all records, compressed onto the nodes."""
-        parts = ((r.placement.left, r.placement.share, r.values) for r in self.records)
-        return compress(*map(np.concatenate, zip(*parts, strict=True)), self._nodes.size)
+    def series(self) -> dict[int, SeriesRecord]:
+        """By its index, the record of each time series' stress, strain or rate."""
+        pairs = enumerate(self.records)
+        return {i: r for i, r in pairs if isinstance(r, SeriesRecord) and r.signal != "n1"}
+
+    @property
+    def can_be_validated(self) -> bool:
+        """Whether enough is left to stand for the whole when a fold is left out."""
+        has_sweep = any(isinstance(r, SteadyRecord) for r in self.records)
+        return has_sweep or len(self.series) >= self.policy.fewest_to_validate
+
+    def by_record(self, slots: np.ndarray) -> list[np.ndarray]:
+        return np.split(slots, self._edges[1:-1])
+
+    def read(self, values: np.ndarray) -> np.ndarray:
+        """Slot × column, out of an array lane × node × variable × column."""
+        lanes, nodes, size, columns = values.shape
+        if size not in self._readings:
+            parts = [
+                (first + x.slots, size * x.nodes + _COLUMNS[r.variable] % size, x.weights)
+                for first, r in zip(self._edges, self.records, strict=False)
+                for x in [r.reading()]
+            ]
+            slots, entries, weights = map(np.concatenate, zip(*parts, strict=True))
+            shape = self._edges[-1], lanes * nodes * size
+            self._readings[size] = csr_array((weights, (slots, entries)), shape=shape)
+        return self._readings[size] @ values.reshape(lanes * nodes * size, columns)
+
+    def observed(self, paths: np.ndarray, law: AnyLaw, directions: np.ndarray) -> np.ndarray:
+        """`read` for a trajectory and its sensitivities, in the terms of each record's values."""
+        seen = self.read(paths)
+        for record, slots in zip(self.records, self.by_record(seen), strict=True):
+            if not isinstance(record, SteadyRecord):
+                continue
+            x = record.test
+            linear = np.isnan(x.strain[record.used]) if isinstance(x, Moduli) else np.False_
+            if isinstance(x, Moduli) and isinstance(law, Assembly) and linear.any():
+                omega = x.omega[record.used][linear, None]
+                found = law.nudged(_NUDGE * directions).linear_moduli(omega)
+                found = found.real if record.signal == "storage" else found.imag
+                slots[linear] = np.c_[found[:, 0], (found[:, 1:] - found[:, :1]) / _NUDGE]
+            slots[:, 1:] /= np.hypot(slots[:, 0], record.knee)[:, None]
+            slots[:, 0] = np.arcsinh(slots[:, 0] / record.knee)
+        return seen
 
     def guess(self, at_rest: np.ndarray) -> np.ndarray:
-        """A trajectory that follows the smoothed data, wherever there are any."""
-        flat = at_rest.reshape(self._nodes.size, -1).copy()
-        for record in self.records:
-            x, nodes = record.experiment, record.placement.nodes
+        """A free law's trajectory that follows the smoothed data, wherever there are any."""
+        flat = at_rest.reshape(-1, at_rest.shape[-1]).copy()
+        for record in self.series.values():
+            x, nodes = record.series, record.placement.nodes
             if x.control == "strain":
                 flat[nodes, 0] = record.smooth
                 continue
             elapsed = np.clip(record.placement.time - x.time[0], 0, x.span)
             flat[nodes, 0], flat[nodes, -1] = x.smooth_stress(elapsed), x.smooth_strain(elapsed, 1)
-            flat[nodes, -2] = x.smooth_strain(elapsed) - record.measurement.protocol.origin
+            flat[nodes, -2] = x.smooth_strain(elapsed) - record.measurement.protocols[0].origin
         return flat.reshape(at_rest.shape)

@@ -1,42 +1,51 @@
 """A fit's numbers with their intervals."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ..law.families import Family, unit_of
-from .choice import Choice
-from .coordinates import directions_at
+from ..law.assembly import quantity
+from ..law.families import unit_of
+from .coordinates import TermPoint
 from .least_squares import FitResult, covariance
+from .part_coordinates import PartPoint
 from .result import Estimate
-from .scales import Scales
-from .typical import family_values
 
 _Z95 = 1.96
 _NUDGE = 1e-6
 _UNBOUNDED = 30.0  # e-folds, which keeps the ends of an interval finite
 AT_A_BOUND, FIXED, HELD = "at a bound", "fixed by the model", "held, to set the state's scale"
+GIVEN = "fixed"
 
 
-def estimates(choice: Choice) -> tuple[tuple[Estimate, ...], tuple[Estimate, ...]]:
-    """The law's coefficients, and its family's parameters or else its exponents and thresholds."""
-    space, fit, law = choice.objective.space, choice.fit, choice.law
-    family, free = fit.point.form
-    directions = directions_at(space, fit.point)
+def estimates(fit: FitResult) -> tuple[tuple[Estimate, ...], tuple[Estimate, ...]]:
+    """A free law's coefficients, and the parameters of its family, its terms or an assembly."""
+    if isinstance(fit.point, PartPoint):
+        return (), tuple(_of_an_assembly(fit, fit.point))
+    point: TermPoint = fit.point
+    space, law, directions = point.space, point.law, point.directions
     widths, coefficients = _half_widths(fit, directions), []
+    notes = dict(zip(point.form.free, _notes(fit)[point.logs.size :], strict=True))
     for (equation, term, c), unit in zip(law.entries(), law.coefficient_dimensions(), strict=True):
         index = space.index(equation, term.text)
-        note = "" if directions[index].any() else FIXED if family else HELD
+        unmoved = "" if directions[index].any() else FIXED if point.form.family else HELD
+        note = notes.get(index, unmoved)
         width = np.inf if note == HELD else widths[index]
         coefficients.append(Estimate(term.text, c, c - width, c + width, str(unit or ""), note))
-    if family and not free:
-        return tuple(coefficients), _family_parameters(family, fit, space.scales)
-    bounded = np.array(free, int)[fit.at_bounds[fit.point.logs.size :]]
+    if point.form.classical:
+        return tuple(coefficients), tuple(_of_a_family(fit, point))
     return tuple(coefficients), tuple(
-        _positive(
-            name, fit.theta[i], widths[i] / fit.theta[i], space.parameter_unit(name), i in bounded
-        )
+        positive(fit, name, x, directions[i] / x, space.parameter_unit(name), notes.get(i, ""))
         for i, name in enumerate(space.parameters, space.count)
         if name in law.parameters
+        for x in [point.theta[i]]
     )
+
+
+def _notes(fit: FitResult) -> list[str]:
+    """For each coordinate."""
+    low, high, _ = fit.point.room
+    return np.select([low == high, fit.at_bounds], [GIVEN, AT_A_BOUND], "").tolist()
 
 
 def _half_widths(fit: FitResult, slopes: np.ndarray) -> list[float]:
@@ -45,17 +54,32 @@ def _half_widths(fit: FitResult, slopes: np.ndarray) -> list[float]:
     return (_Z95 * np.sqrt(np.abs(variance))).tolist()
 
 
-def _positive(name: str, value: float, log_width: float, unit: str, bounded: bool) -> Estimate:
-    value, factor = float(value), float(np.exp(min(log_width, _UNBOUNDED)))
-    return Estimate(name, value, value / factor, value * factor, unit, AT_A_BOUND * bool(bounded))
+def positive(
+    fit: FitResult, name: str, value: float, slopes: np.ndarray, unit: str, note: str = ""
+) -> Estimate:
+    """The estimate of a quantity whose logarithm has those slopes along the fit's coordinates."""
+    value, factor = float(value), float(np.exp(min(*_half_widths(fit, slopes[None]), _UNBOUNDED)))
+    return Estimate(name, value, value / factor, value * factor, unit, note)
 
 
-def _family_parameters(family: Family, fit: FitResult, scales: Scales) -> tuple[Estimate, ...]:
+def _of_a_family(fit: FitResult, point: TermPoint) -> Iterator[Estimate]:
     def logs_at(nudge: np.ndarray | float) -> np.ndarray:
-        return np.log([*family_values(family, fit.point.logs + nudge, scales).values()])
+        return np.log([*point.family_values(nudge).values()])
 
-    slopes = [(logs_at(x) - logs_at(0.0)) / _NUDGE for x in _NUDGE * np.eye(fit.point.logs.size)]
-    widths = _half_widths(fit, np.transpose(slopes))
-    values = family_values(family, fit.point.logs, scales).items()
-    rows = zip(values, widths, fit.at_bounds, strict=True)
-    return tuple(_positive(k, x, width, unit_of(k), bounded) for (k, x), width, bounded in rows)
+    slopes = [(logs_at(x) - logs_at(0.0)) / _NUDGE for x in _NUDGE * np.eye(point.logs.size)]
+    rows = zip(point.family_values().items(), np.transpose(slopes), _notes(fit), strict=True)
+    for (name, x), slope, note in rows:
+        yield positive(fit, name, x, slope, unit_of(name), note)
+
+
+def _of_an_assembly(fit: FitResult, point: PartPoint) -> Iterator[Estimate]:
+    """A parameter that differs between the modes has each mode's number after its name."""
+    notes = iter(_notes(fit))
+    for name, logs in point.logs.items():
+        own, unit = [next(notes) for _ in logs], quantity(name).unit
+        values = np.broadcast_to(point.law.parameters[name], point.order.size)
+        for number, mode in enumerate(point.order if logs.size > 1 else point.order[:1], 1):
+            note = "" if name in point.tilted else own[mode if logs.size > 1 else 0]
+            label = f"{name}_{number}" if logs.size > 1 else name
+            slopes = point.log_values[name][mode, 1:]
+            yield positive(fit, label, values[number - 1], slopes, unit, note)

@@ -1,4 +1,4 @@
-"""How much the data weigh, and what a law must gain to earn another number.
+"""How much the data weigh.
 
 A residual has two parts. Noise averages out over the samples. Misfit, the law's own error, is
 smooth and does not: however densely it is sampled, it is worth a few observations an experiment.
@@ -9,11 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .coordinates import Point
 from .records import Record
-from .space import Space
 
-_BINS, _BINS_A_SWING = 16, 6
 _NOISY = 0.01  # the variance from which a record says less about the misfit
 
 
@@ -36,18 +33,14 @@ class Errors(NamedTuple):
         return cls(np.array([r.noise / r.scale for r in records]), records[0].policy.first_misfit)
 
     @classmethod
-    def of(cls, records: Sequence[Record], response: np.ndarray) -> "Errors":
+    def of(cls, records: Sequence[Record], responses: Sequence[np.ndarray]) -> "Errors":
         """Split a law's residuals by analysis of variance: within bins of time, and between."""
         rows = []
-        for record in records:
-            predicted = record.placement.at_samples(response)
-            residual = (predicted - record.values)[record.order] / record.scale
-            bins = np.array_split(
-                residual, min(max(_BINS, _BINS_A_SWING * record.swings), residual.size // 4)
-            )
-            within = sum(x.var() * x.size for x in bins) / (residual.size - len(bins))
+        for record, response in zip(records, responses, strict=True):
+            bins, size = record.binned(response), record.values.size
+            within = sum(x.var() * x.size for x in bins) / (size - len(bins))
             between = sum(x.mean() ** 2 * x.size for x in bins) / len(bins)
-            rows.append((within + 1e-30, between, len(bins), residual.size))
+            rows.append((within + 1e-30, between, len(bins), size))
         within, between, bins, samples = np.array(rows).T
         # Few samples give a poor variance, so experiments that agree on it share one.
         doubt = np.sqrt(2 / (samples - bins))
@@ -70,15 +63,5 @@ class Errors(NamedTuple):
     def expected_chi2(self, records: Sequence[Record]) -> float:
         """The χ² of a law with just these errors: the number of independent observations."""
         noise = (self.weights(records) * self.noise * [r.scale for r in records]) ** 2
-        rows = np.array([np.count_nonzero(r.mass) for r in records])
+        rows = np.array([min(np.count_nonzero(r.rows.diagonal), r.values.size) for r in records])
         return float(np.sum(noise * rows + (1 - noise) * observations(records)))
-
-
-def penalty(space: Space, point: Point) -> float:
-    """What a law pays, in χ², for its freedom."""
-    family, free = point.form
-    terms = [i for i in free if i < space.count]
-    unusual = np.count_nonzero(point.rest[terms] * space.usual_signs[terms] < 0)
-    policy, parameters = space.policy, point.form.size - len(terms)
-    total = policy.term_penalty * len(terms) + policy.sign_penalty * unusual
-    return total + policy.family_penalty * bool(family) + policy.parameter_penalty * parameters

@@ -54,11 +54,6 @@ def _structure_seeds(scales: Scales) -> Iterator[Seed]:
         }
 
 
-def _normal_seeds(scales: Scales) -> Iterator[Seed]:
-    for rate in (scales.slowest / 2, scales.fastest):
-        yield {"stress*rate": 2.0, "$": -rate}
-
-
 def _no_seeds(_: Scales) -> Iterator[Seed]:
     """For a state that only makes sense as its classical model has it."""
     yield from ()
@@ -90,20 +85,6 @@ BACK_STRESS = StateKind(
     [BACK_YIELDING, f"{BACK_YIELDING}**m", "$", "$*abs(rate)"],
     _no_seeds,
 )
-NORMAL_XX = StateKind(
-    "normal_xx",
-    "Pa",
-    {"stress*rate": 1, "$": -1, "$**2": -1, "$**3": -1, "stress**2": -1, "rate**2": 0},
-    ["stress*$", "rate*$", "accel*$", "stress*$**2"],
-    _normal_seeds,
-)
-NORMAL_YY = StateKind(
-    "normal_yy",
-    "Pa",
-    {"stress**2": -1, "stress*rate": 0, "$": -1, "$**2": -1, "rate**2": 0},
-    ["stress*$", "rate*$"],
-    _no_seeds,
-)
 
 
 def require_state_count(states: int | None) -> None:
@@ -116,5 +97,5 @@ def extensions(kinds: tuple[StateKind, ...], most: int) -> list[tuple[StateKind,
     modes = sum(kind.name.startswith(MODE.name) for kind in kinds)
     options = [(MODE._replace(name=f"mode_{modes + 1}") if modes else MODE,), (STRUCTURE,)]
     if not kinds:
-        options += [(NORMAL_XX,), (NORMAL_XX, NORMAL_YY), (BACK_STRESS,)]
+        options += [(BACK_STRESS,)]
     return [(*kinds, *new) for new in options if new[0] not in kinds and len(kinds + new) <= most]

@@ -4,12 +4,12 @@ It is written out because each trial starts the integrator from the last traject
 its sensitivities, and because a search abandons most fits early. Library solvers offer neither.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .coordinates import Point, directions_at, moved, room_at, theta_of
 from .objective import Objective, Residuals
+from .points import Point, Room
 from .result import FitStats, FitStatus
 
 _FIRST_EFFORT, _TRIAL_EFFORT = {"attempts": 10, "shots": 4}, {"attempts": 4, "shots": 0}
@@ -21,17 +21,19 @@ _AT_A_BOUND = 1e-6
 class FitResult(NamedTuple):
     """Where a fit ended and why. χ² and the score are infinite if the law does not integrate."""
 
-    point: Point
-    theta: np.ndarray
+    point: Any  # a `Point`
     status: FitStatus
     stats: FitStats
     chi2: float
     score: float  # χ² plus the penalty; lower is better
+    promise: float  # the score that one more cautious step promises
     gram: np.ndarray  # of the weighted Jacobian, in the point's coordinates
     at_bounds: np.ndarray  # for each coordinate
     trajectory: np.ndarray  # lane × node × variable
-    response: np.ndarray  # at each node, as the instrument would have shown it
+    guess: np.ndarray  # what to start the integrator from, for a law like this one
+    response: list[np.ndarray]  # at each record's slots, as the instrument would have shown it
     offsets: np.ndarray  # of each record
+    work: float  # in about the seconds that it takes
 
     @property
     def ok(self) -> bool:
@@ -46,26 +48,25 @@ def least_squares(
     hopeless: float = np.inf,
     tolerance: float = 0.05,
     steps: int = 40,
-    used: np.ndarray | None = None,
+    without: int | None = None,
 ) -> FitResult:
     """Minimise χ² from `point`.
 
     Args:
-        guess: A trajectory to start the integrator from. By default, the smoothed data.
+        guess: What to start the integrator from. By default, the smoothed data or rest.
         hopeless: Stop early once χ² shows no prospect of coming under this.
         tolerance: Stop when an undamped step promises less than this.
         steps: The most trial steps.
-        used: Whether each record counts. The others are still simulated.
+        without: A fold that does not count. It is still simulated.
     """
-    space, expected = objective.space, objective.expected_chi2
-    rows = np.s_[:] if used is None else used[objective.owner]
+    expected, work = objective.expected_chi2, []
+    rows = np.s_[:] if without is None else objective.fold != without
 
     def run(
         point: Point, guess: np.ndarray | None, effort: dict[str, int]
     ) -> tuple[Residuals, float]:
-        found = objective.residuals(
-            theta_of(space, point), directions_at(space, point), guess, **effort
-        )
+        found = objective.residuals(point.template, point.directions, guess, **effort)
+        work.append(found.solution.work)
         usable = found.ok and np.isfinite(np.sum(found.jacobian**2))
         return found, float(np.sum(found.value[rows] ** 2)) if usable else np.inf
 
@@ -74,8 +75,7 @@ def least_squares(
     status = None if np.isfinite(chi2) else FitStatus.NOT_INTEGRABLE
     damping, trials, accepted = 1e-3, 0, 0
     while status is None:
-        low, high = room_at(space, point)
-        promise = -gradient @ _step(gram, gradient, low, high, 1e-9)
+        promise = -gradient @ _step(gram, gradient, point.room, 1e-9)
         ends = {
             FitStatus.CONVERGED: promise < tolerance * max(1, chi2 / expected),
             FitStatus.STALLED: damping > _STUCK,
@@ -84,11 +84,9 @@ def least_squares(
         }
         if status := next((end for end, reached in ends.items() if reached), None):
             break
-        step = _step(gram, gradient, low, high, damping)
-        step /= max(1, np.abs(step[np.isfinite(low)]).max(initial=0) / _LONGEST_STEP)
-        step = np.clip(step, low, high)
-        predicted = now.solution.trajectory + now.solution.sensitivity @ step
-        trial, trial_chi2 = run(trial_point := moved(space, point, step), predicted, _TRIAL_EFFORT)
+        step = _short_step(gram, gradient, point.room, damping)
+        trial_point = point.moved(step)
+        trial, trial_chi2 = run(trial_point, now.solution.guess(step), _TRIAL_EFFORT)
         trials += 1
         if (gain := chi2 - trial_chi2) > 0:
             foreseen = -2 * gradient @ step - step @ gram @ step
@@ -98,20 +96,26 @@ def least_squares(
             status = FitStatus.CONVERGED if gain < tolerance / 10 else None
         else:
             damping = max(10 * damping, 1e-4)
+    promised = chi2
+    if np.isfinite(chi2):
+        step = _short_step(gram, gradient, point.room, damping)
+        promised += min(2 * gradient @ step + step @ gram @ step, 0)
     if objective.errors.misfit:  # this law's own misfit, if larger, widens its intervals
         gram = gram / max(1, chi2 / expected)
     return FitResult(
         point=point,
-        theta=theta_of(space, point),
         status=status,
         stats=FitStats(trials, accepted, chi2, expected),
         chi2=chi2,
         score=objective.score(chi2, point),
+        promise=objective.score(promised, point),
         gram=gram,
-        at_bounds=np.abs(room_at(space, point)).min(axis=0) < _AT_A_BOUND,
+        at_bounds=np.abs(point.room[:2]).min(axis=0) < _AT_A_BOUND,
         trajectory=now.solution.trajectory.copy(),
-        response=objective.response(now),
+        guess=now.solution.guess(),
+        response=objective.data.by_record(now.response[:, 0].copy()),
         offsets=now.offsets,
+        work=sum(work),
     )
 
 
@@ -123,28 +127,33 @@ def _normal_equations(
     return jacobian.T @ jacobian, jacobian.T @ residuals.value[rows]
 
 
-def _step(
-    gram: np.ndarray, gradient: np.ndarray, low: np.ndarray, high: np.ndarray, damping: float
-) -> np.ndarray:
+def _short_step(gram: np.ndarray, gradient: np.ndarray, room: Room, damping: float) -> np.ndarray:
+    """`_step`, damped further until no logarithm moves far, and cut off at the bounds."""
+    step = _step(gram, gradient, room, damping)
+    while np.abs(step[room.logarithmic]).max(initial=0) > 2 * _LONGEST_STEP and damping < _STUCK:
+        step = _step(gram, gradient, room, damping := max(3 * damping, 1e-6))
+    step /= max(1, np.abs(step[room.logarithmic]).max(initial=0) / _LONGEST_STEP)
+    return np.clip(step, room.low, room.high)
+
+
+def _step(gram: np.ndarray, gradient: np.ndarray, room: Room, damping: float) -> np.ndarray:
     """The damped Gauss-Newton step, holding any coordinate that is pushed against its bound."""
-    norm = np.sqrt(np.diag(gram))
+    norm, (low, high, logarithm) = np.sqrt(np.diag(gram)), room
     held = (norm == 0) | ((low > -1e-9) & (gradient > 0)) | ((high < 1e-9) & (gradient < 0))
     # Logarithms share a unit. Damping them alike keeps one that has lost its effect from leaping.
-    logarithm = np.isfinite(low)
     norm = np.where(logarithm, np.maximum(norm, 0.03 * norm[logarithm].max(initial=0)), norm)
     scale = np.where(held, 0.0, 1 / np.where(held, 1.0, norm))
     matrix = gram * np.outer(scale, scale) + max(damping, 1e-12) * np.eye(norm.size)
     return -scale * np.linalg.solve(matrix, scale * gradient)
 
 
-def remaining_change(objective: Objective, fit: FitResult, used: np.ndarray) -> np.ndarray:
-    """By how much the response would still move, to first order, if the fit ran to its end."""
-    space = objective.space
-    now = objective.residuals(fit.theta, directions_at(space, fit.point), fit.trajectory)
+def remaining_change(objective: Objective, fit: FitResult, without: int) -> np.ndarray:
+    """By how much each slot would still move, to first order, if the fit ran to its end."""
+    now = objective.residuals(fit.point.template, fit.point.directions, fit.guess)
     if not now.ok:
-        return np.full_like(fit.response, np.inf)
-    step = _step(*_normal_equations(now, used[objective.owner]), *room_at(space, fit.point), 1e-6)
-    return objective.data.observed(now.solution.sensitivity @ step)
+        return np.full(objective.data.owner.size, np.inf)
+    normal = _normal_equations(now, objective.fold != without)
+    return now.response[:, 1:] @ _short_step(*normal, fit.point.room, 1e-6)
 
 
 def covariance(gram: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """What a fit must find besides the law: the start of a record in mid-flow, and an offset.
 
 Both enter a linearised trajectory linearly, so each Newton step solves for them exactly (variable
-projection). A record that starts from rest or from a known flow has neither.
+projection). A record that starts from rest or from a known flow has neither. An assembly has too
+many variables for one record to fix, so it starts as `predict` starts it.
 """
 
 from collections.abc import Iterator
@@ -9,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..law import Law
+from ..law import AnyLaw, Law
 from .dataset import Dataset
-from .records import Record
+from .records import SeriesRecord
 
 _OFFSET = 0.1  # of the response
 _STATE_IN_PASCAL = 3.0  # times the largest stress
@@ -26,17 +27,17 @@ class Unknowns(NamedTuple):
     offset: np.ndarray  # the change in what the instrument shows
 
 
-def unknowns_of(data: Dataset, template: Law, variables: int) -> Iterator[Unknowns]:
-    for index, record in enumerate(data.records):
+def unknowns_of(data: Dataset, template: AnyLaw, variables: int) -> Iterator[Unknowns]:
+    for index, record in data.series.items():
         columns = [*_columns(record, template, np.eye(variables + 1))]
         if columns:
             table = np.transpose(columns)
             yield Unknowns(index, data.grid.chain_of(record.placement), table[:-1], table[-1])
 
 
-def _columns(record: Record, template: Law, unit: np.ndarray) -> Iterator[np.ndarray]:
+def _columns(record: SeriesRecord, template: AnyLaw, unit: np.ndarray) -> Iterator[np.ndarray]:
     """For each unknown, its prior width along each variable and, last, along the offset."""
-    x, offset = record.experiment, unit[-1]
+    x, offset = record.series, unit[-1]
     if record.cyclic and not record.folded:
         yield 10 * record.scale * offset
     if x.start != "flow":
@@ -50,7 +51,7 @@ def _columns(record: Record, template: Law, unit: np.ndarray) -> Iterator[np.nda
     else:
         yield np.abs(x.smooth_strain(x.elapsed, 1)).max() * unit[-2]
         yield doubt * offset
-    for index, state_unit in enumerate(template.state_units, 1):
+    for index, state_unit in enumerate(template.state_units if isinstance(template, Law) else (), 1):
         yield unit[index] * (
             1.0 if state_unit == "1" else _STATE_IN_PASCAL * np.abs(x.stress).max()
         )

@@ -1,16 +1,17 @@
 """What a fit minimises: the weighted residuals of a law, run through the measured protocols."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..rheometer.grid import GridSolver, Solution
-from .coordinates import Point
+from ..law import AnyLaw, Law
+from ..rheometer.grid import Solution, solver_for
 from .dataset import Dataset
-from .evidence import Errors, penalty
+from .evidence import Errors
 from .nuisance import unknowns_of
-from .space import Space
+from .points import LawSpace, Point
 
 
 class Residuals(NamedTuple):
@@ -18,6 +19,7 @@ class Residuals(NamedTuple):
 
     value: np.ndarray  # row
     jacobian: np.ndarray  # row × direction
+    response: np.ndarray  # slot × (value, directions): what the instrument would have shown
     solution: Solution
     offsets: np.ndarray  # of each record, beyond the mean that folding removes
 
@@ -30,78 +32,77 @@ class Objective:
     """The data, weighted by an error model, and a space of laws to fit to them.
 
     Attributes:
-        owner: The index of the record to which each row of the residuals belongs.
+        fold: For each row of the residuals, the fold of validation that leaves it out.
     """
 
-    def __init__(self, space: Space, data: Dataset, errors: Errors) -> None:
+    def __init__(self, space: LawSpace, data: Dataset, errors: Errors) -> None:
         self.space, self.data, self.errors = space, data, errors
         self.records, self.policy = data.records, data.policy
-        self.solver = GridSolver(space.template, data.grid)
+        self.solver = solver_for(space.template, data.grid)
         self.expected_chi2 = errors.expected_chi2(self.records)
         self._unknowns = list(unknowns_of(data, space.template, self.solver.size))
-        self._nodes = nodes = np.flatnonzero(data.rows.diagonal)
-        weights = errors.weights(self.records)[data.owner[nodes]]
-        self._diagonal, self._upper, self._value = (weights * x[nodes] for x in data.rows)
-        self._next = np.where(self._upper == 0, nodes, nodes + 1)
-        priors = [np.full(x.offset.size, x.record) for x in self._unknowns]
-        self.owner = np.concatenate([data.owner[nodes], *priors])
+        self._slots = slots = np.flatnonzero(data.rows.diagonal)
+        weights = errors.weights(self.records)[data.owner[slots]]
+        self._diagonal, self._upper, self._value = (weights * x[slots] for x in data.rows)
+        self._next = np.where(self._upper == 0, slots, slots + 1)
+        folds = data.by_record(data.fold)
+        priors = [np.full(x.offset.size, folds[x.record][0]) for x in self._unknowns]
+        self.fold = np.concatenate([data.fold[slots], *priors])
 
     @cached_property
-    def guess(self) -> np.ndarray:
-        return self.data.guess(self.solver.at_rest())
+    def guess(self) -> np.ndarray | None:
+        is_free = isinstance(self.space.template, Law)
+        return self.data.guess(self.solver.at_rest()) if is_free else None
 
     def score(self, chi2: float, point: Point) -> float:
         """−2 ln likelihood plus the penalty. The size of a misfit is fitted to each law anew."""
         if self.errors.misfit:
             chi2 = self.expected_chi2 * (1 + float(np.log(max(chi2 / self.expected_chi2, 1e-9))))
-        return chi2 + penalty(self.space, point)
+        return chi2 + point.penalty
 
-    def _rows(self, values: np.ndarray) -> np.ndarray:
-        """The weighted response, out of an array lane × node × variable × column."""
-        seen = self.data.observed(values)
-        return self._diagonal[:, None] * seen[self._nodes] + self._upper[:, None] * seen[self._next]
+    def _rows(self, seen: np.ndarray) -> np.ndarray:
+        """The weighted response, out of an array slot × column."""
+        return self._diagonal[:, None] * seen[self._slots] + self._upper[:, None] * seen[self._next]
 
     def residuals(
-        self,
-        theta: np.ndarray,
-        directions: np.ndarray,
-        guess: np.ndarray | None = None,
-        **effort: int,
+        self, law: AnyLaw, directions: np.ndarray, guess: np.ndarray | None = None, **effort: int
     ) -> Residuals:
-        """Run the law with the numbers `theta`. `effort` is as in `GridSolver.solve`."""
-        offsets, table = np.zeros(len(self.records)), np.zeros((0, 0))
-        owner = self.owner[: self._nodes.size]
+        """Run a law with the space's template. `effort` is as in `GridSolver.solve`."""
+        data, offsets = self.data, np.zeros(len(self.records))
+        table = seen = np.zeros((0, 0))
 
         def fit_unknowns(solution: Solution) -> Solution:
-            nonlocal table
+            nonlocal table, seen
             paths = np.concatenate([solution.trajectory[..., None], solution.sensitivity], axis=-1)
-            table, priors = self._rows(paths), []
-            table[:, 0] -= self._value
-            if not self._unknowns:
-                return solution
-            transfer = self._rows(solution.transfer)
-            chains = self.data.grid.chain
+            seen, priors = data.observed(paths, law, directions), []
+            transfer = data.read(solution.transfer) if self._unknowns else seen
             for x in self._unknowns:
-                rows = chains[self._nodes // paths.shape[1]] == x.chain
-                level = (self._diagonal + self._upper)[rows] * (owner[rows] == x.record)
-                design = np.nan_to_num(transfer[rows] @ x.start + np.outer(level, x.offset))
-                z = -_ridge(design, table[rows])
-                table[rows] += design @ z
-                paths[chains == x.chain] += solution.transfer[chains == x.chain] @ (x.start @ z)
+                moved = transfer @ x.start * (self._chain == x.chain)[:, None]
+                moved = np.nan_to_num(moved) + np.outer(data.owner == x.record, x.offset)
+                rows, misses = (self._chain == x.chain)[self._slots], self._rows(seen)
+                misses[:, 0] -= self._value
+                z = -_ridge(self._rows(moved)[rows], misses[rows])
+                seen += moved @ z
+                lanes = data.grid.chain == x.chain
+                paths[lanes] += solution.transfer[lanes] @ (x.start @ z)
                 offsets[x.record] = x.offset @ z[:, 0]
                 priors.append(z)
+            table = self._rows(seen)
+            table[:, 0] -= self._value
             table = np.concatenate([table, *priors])
-            return solution._replace(trajectory=paths[..., 0], sensitivity=paths[..., 1:])
+            return replace(solution, trajectory=paths[..., 0], sensitivity=paths[..., 1:])
 
         guess = self.guess if guess is None else guess
-        solution = self.solver.solve(theta, directions, guess, adjust=fit_unknowns, **effort)
-        return Residuals(table[:, 0], table[:, 1:], solution, offsets)
+        solution = self.solver.solve(law, directions, guess, adjust=fit_unknowns, **effort)
+        return Residuals(table[:, 0], table[:, 1:], seen, solution, offsets)
 
-    def response(self, residuals: Residuals) -> np.ndarray:
-        """What the instrument would have shown, at each node."""
-        return (
-            self.data.observed(residuals.solution.trajectory) + residuals.offsets[self.data.owner]
-        )
+    @cached_property
+    def _chain(self) -> np.ndarray:
+        """For each slot, the chain of its time series, or −1."""
+        chains = np.full(len(self.records), -1)
+        for index, record in self.data.series.items():
+            chains[index] = self.data.grid.chain_of(record.placement)
+        return chains[self.data.owner]
 
 
 def _ridge(design: np.ndarray, targets: np.ndarray) -> np.ndarray:

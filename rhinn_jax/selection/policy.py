@@ -15,6 +15,11 @@ class Policy:
     lost_in_noise: float = 0.6  # past this it is always dropped
     long_sweep: int = 7  # steady cycles at one frequency, from which on some are held out
     most_of_a_sweep: int = 8  # that are trained on
+    most_rows: int = 64  # of steady tests in all, that a fit simulates; errors count every row
+    contradiction: float = 0.12  # by which two tests of one condition may differ
+
+    # How long a search goes on. Work is counted, not timed, so results do not depend on the machine.
+    effort: float = 45.0  # for each search, in about the seconds that it takes on one core
 
     # What a law pays for its freedom. A number costs about ln(samples). A term picked from the
     # library also pays for the search, about 2 ln(terms), which a classical model pays once.
@@ -22,7 +27,11 @@ class Policy:
     parameter_penalty: float = 10.0
     family_penalty: float = 3.9
     sign_penalty: float = 7.0  # for a term that cancels others instead of dissipating
-    max_size: int = 9  # how many numbers a search may fit
+    part_penalty: float = 8.0  # for each nonlinear number of an assembly
+    spectrum_penalty: float = 5.0  # for each modulus and relaxation time
+    max_size: int | None = None  # how many numbers a law may have in all
+    max_nonlinear_size: int = 12  # and besides a linear spectrum
+    free_size: int = 9  # how many a search over free terms may fit
     size_a_state: int = 3  # and how many more for each hidden state
     negligible: float = 0.05  # a term that moves the score by less is dropped from a law
     window: float = 30.0  # a law this close to the best is fitted to the end
@@ -38,7 +47,7 @@ class Policy:
     patchwork: int = 5  # so many freely picked numbers may be standing in for something else
     unproven: float = 0.03  # without validation, a closer fit than this earns little
     temperature: float = 20.0  # the score by which a plausible law's vote then falls by 1/e
-    state_gain: float = 0.85  # of the left-out error: what a longer law with a state may leave
+    state_gain: float = 0.85  # of the left-out error: what a longer law or a patchwork may leave
 
     # When there is no law, by the share of the response's variation that is left unexplained.
     unexplained: float = 0.6
@@ -65,6 +74,10 @@ class Policy:
     different: float = 0.03  # mean difference in predictions that counts as another law
     tolerable_misfit: float = 0.015
     one_frequency: float = 1.5  # a smaller ratio of fastest to slowest is a single frequency
+
+    def allows(self, size: int, nonlinear_size: int) -> bool:
+        """Whether a law with so many numbers may be returned."""
+        return 0 < size <= (self.max_size or size) and nonlinear_size <= self.max_nonlinear_size
 
 
 DEFAULT_POLICY = Policy()

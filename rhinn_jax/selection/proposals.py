@@ -1,6 +1,7 @@
 """Where candidate laws come from: regression on derivatives, families, and a law's neighbours."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..data import Experiment
 from ..law.families import Family
 from ..law.term import SIGNALS
-from .coordinates import Form, Point, directions_at, free_point, moved, room_at, theta_of
+from .coordinates import TermForm, TermPoint
 from .least_squares import FitResult
 from .objective import Objective
 from .scales import spread_times
@@ -28,7 +29,7 @@ class Derivatives(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    point: Point
+    point: TermPoint
     expected: float  # the score, were the problem linear
     guess: np.ndarray  # a trajectory to start from
     near: bool  # it is one move away, so `expected` can be believed
@@ -51,7 +52,7 @@ def smoothed_derivatives(experiments: Sequence[Experiment]) -> Derivatives:
     return Derivatives(dict(zip(SIGNALS, values, strict=True)), weights)
 
 
-def by_regression(space: Space, estimates: Derivatives) -> Iterator[Point]:
+def by_regression(space: Space, estimates: Derivatives) -> Iterator[TermPoint]:
     """The best subset of each size for σ̇ = Φ·Λ."""
     for place in _PLACES:
         theta = space.blank(place)
@@ -64,12 +65,12 @@ def by_regression(space: Space, estimates: Derivatives) -> Iterator[Point]:
             terms = [space.offered[i] for i in subset.columns]
             start = theta.copy()
             start[terms] = regress(gram, subset.columns)[:, -1]
-            yield free_point(space, start)
+            yield TermPoint.free(space, start)
 
 
 def family_starts(
     space: Space, family: Family, relatives: Iterable[FitResult], spread: int
-) -> Iterator[Point]:
+) -> Iterator[TermPoint]:
     """Typical values, those that fitted relatives found, and `spread` more around the typical."""
     size = len(family.parameters)
     starts = [np.zeros(size), *np.random.default_rng(0).normal(0, 1.2, (spread, size))]
@@ -79,30 +80,30 @@ def family_starts(
             known.setdefault("consistency", known.get("viscosity", 0.0))
             starts.insert(0, np.array([known.get(name, 0.0) for name in family.parameters]))
     for logs in starts:
-        point = Point(Form(family, ()), logs, space.blank())
-        yield moved(space, point, np.clip(0, *room_at(space, point)))
+        point = TermPoint(space, TermForm(family, ()), logs, space.blank())
+        yield point.moved(np.clip(0, *point.room[:2]))
 
 
 def neighbours(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
     """The best laws of each size, by the stress's sensitivity to every term at `fit`."""
-    space = objective.space
-    active = space.with_parameters(np.flatnonzero(fit.theta))
-    unused = np.setdiff1d(np.arange(space.count, fit.theta.size), active)
+    space, theta = fit.point.space, fit.point.theta
+    active = space.with_parameters(np.flatnonzero(theta))
+    unused = np.setdiff1d(np.arange(space.count, theta.size), active)
     for place in _PLACES if unused.size else _PLACES[:1]:
         rest = fit.point.rest.copy()
         rest[unused] = space.blank(place)[unused]
-        yield from reselected(objective, fit._replace(point=fit.point._replace(rest=rest)))
+        yield from reselected(objective, fit._replace(point=replace(fit.point, rest=rest)))
 
 
 def reselected(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
     """Solve the subset problem of the law linearised at `fit`, then that of adding to it."""
-    space, point = objective.space, fit.point
-    theta = theta_of(space, point)
+    point: TermPoint = fit.point
+    space, theta = point.space, point.theta
     active, held = np.flatnonzero(theta[: space.count]).tolist(), space.drivers(theta)
     terms = np.array(sorted({*space.offered_at(theta), *active} - set(held)))
     parameters = [i for i in space.with_parameters(active) if i >= space.count]
-    directions = np.c_[np.eye(theta.size)[:, [*terms, *parameters]], directions_at(space, point)]
-    if not (linear := objective.residuals(theta, directions, fit.trajectory)).ok:
+    directions = np.c_[np.eye(theta.size)[:, [*terms, *parameters]], point.directions]
+    if not (linear := objective.residuals(point.template, directions, fit.guess)).ok:
         return
     jacobian = np.where(np.abs(linear.jacobian).max(axis=0) < _OVERFLOW, linear.jacobian, 0)
     columns, adjustable, fitted = np.split(
@@ -110,14 +111,14 @@ def reselected(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
     )
     residual = linear.value
 
-    def proposal(start: Point, chi2: float, near: bool) -> Iterator[Proposal]:
+    def proposal(start: TermPoint, chi2: float, near: bool) -> Iterator[Proposal]:
         signs = (start.rest[: space.count] * space.usual_signs)[space.logarithmic[: space.count]]
         if (signs >= 0).all():
-            yield Proposal(start, objective.score(chi2, start), fit.trajectory, near)
+            yield Proposal(start, objective.score(chi2, start), fit.guess, near)
 
     for start, chi2 in _rewritten(space, theta, terms, columns, adjustable, residual):
         changed = np.count_nonzero((start != 0) != (theta != 0))
-        yield from proposal(free_point(space, start), chi2, bool(changed <= 2))
+        yield from proposal(TermPoint.free(space, start), chi2, bool(changed <= 2))
     # Terms added with a coefficient of about zero start from a law that is known to run.
     for chosen, _, chi2 in _subsets(columns, -residual, fitted, _MOST_ADDED, []):
         added = terms[list(chosen)]
@@ -125,7 +126,7 @@ def reselected(objective: Objective, fit: FitResult) -> Iterator[Proposal]:
         slight = np.linalg.norm(residual) / (10 * np.linalg.norm(columns[:, chosen], axis=0))
         rest[added] = space.logarithmic[added] * space.usual_signs[added] * slight
         free = {*point.form.free, *(set(space.with_parameters(added)) - set(parameters))}
-        grown = Point(Form(point.form.family, tuple(sorted(free))), point.logs, rest)
+        grown = TermPoint(space, TermForm(point.form.family, tuple(sorted(free))), point.logs, rest)
         yield from proposal(grown, chi2 * (1 - 1e-6), len(chosen) == 1)
 
 

@@ -1,15 +1,98 @@
-"""One measurement on the grid: its samples, their smooth curve, and what they are worth."""
+"""One measured signal as a fit sees it: its values, what they are worth, and how they are read.
 
+A record has *slots*, at which a law's response is compared with it. For a time series they are the
+grid's nodes, and for a steady test its rows.
+"""
+
+import abc
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
-from ..data import Experiment, noise_level
+from ..data import Experiment, LabTest, Moduli, Signal, SteadyTest, noise_level
+from ..data.training import credible_rows
 from ..rheometer import Measurement
 from ..rheometer.grid import Placement
 from ..rheometer.grid.spacing import swings
+from .compression import Rows, compress
 from .policy import Policy
+
+_BINS, _BINS_A_SWING = 16, 6
+_STIFFEST_TREND = 6  # degree
+_FAINT = 3e-3  # of |G*|: a smaller modulus is an error in the phase, and counts as such
+
+
+class Reading(NamedTuple):
+    """Each slot as a weighted sum of one variable over some nodes, entry by entry."""
+
+    slots: np.ndarray
+    nodes: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Record(abc.ABC):
+    """Residuals are those of `values`, and are made relative by `scale`."""
+
+    measurement: Measurement
+    signal: Signal
+    placements: Sequence[Placement]
+    policy: Policy
+
+    @property
+    def experiment(self) -> LabTest:
+        return self.measurement.experiment
+
+    @property
+    def variable(self) -> Signal:
+        """The signal of a simulation from which it is read."""
+        return "stress" if self.signal in ("storage", "loss") else self.signal
+
+    @cached_property
+    @abc.abstractmethod
+    def values(self) -> np.ndarray: ...
+
+    @cached_property
+    @abc.abstractmethod
+    def scale(self) -> float: ...
+
+    @cached_property
+    @abc.abstractmethod
+    def noise(self) -> float: ...
+
+    @cached_property
+    @abc.abstractmethod
+    def floor(self) -> float:
+        """The relative misfit that even the true law may leave."""
+
+    @property
+    @abc.abstractmethod
+    def observations(self) -> float:
+        """What its misfit is worth, however many rows it has."""
+
+    @cached_property
+    @abc.abstractmethod
+    def rows(self) -> Rows:
+        """Its residuals, one a slot."""
+
+    @abc.abstractmethod
+    def reading(self) -> Reading: ...
+
+    @abc.abstractmethod
+    def binned(self, response: np.ndarray) -> list[np.ndarray]:
+        """The relative residuals, in bins over each of which a misfit hardly changes."""
+
+    @abc.abstractmethod
+    def error(self, response: np.ndarray) -> float:
+        """The relative absolute error, noise apart where it can be told."""
+
+    @abc.abstractmethod
+    def unexplained(self, response: np.ndarray) -> float | None:
+        """The residual over that of a response that ignores what was imposed, unless both are noise."""
 
 
 def smooth_response(experiment: Experiment, time: np.ndarray) -> np.ndarray:
@@ -21,85 +104,93 @@ def smooth_response(experiment: Experiment, time: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    """A measurement as the grid sees it. A steady cycle may be folded onto one half."""
+class SeriesRecord(Record):
+    """A signal against time. A steady cycle may be folded onto one half."""
 
-    measurement: Measurement
-    placement: Placement
     folded: bool
-    policy: Policy
+    reversals: np.ndarray  # the nodes after which an imposed oscillation turns
 
     @property
-    def experiment(self) -> Experiment:
-        return self.measurement.experiment
+    def series(self) -> Experiment:
+        assert isinstance(self.experiment, Experiment)
+        return self.experiment
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.placements[0].of(self.signal)
 
     @property
     def cyclic(self) -> bool:
-        return self.measurement.protocol.period is not None
+        return self.measurement.protocols[0].period is not None
+
+    @cached_property
+    def _used(self) -> np.ndarray:
+        """The samples. A yield stress jumps within the step in which the flow turns, unresolved."""
+        known = np.isfinite(self.series.measured[self.signal])
+        resolved = known & ~np.isin(self.placement.left, self.reversals)
+        return np.flatnonzero(resolved if resolved.sum() > 0.8 * known.sum() else known)
+
+    @cached_property
+    def _left(self) -> np.ndarray:
+        return np.searchsorted(self.placement.nodes, self.placement.left[self._used])
+
+    @cached_property
+    def _share(self) -> np.ndarray:
+        return self.placement.share[self._used]
 
     @cached_property
     def origin(self) -> float:
         """What the instrument shows where the grid has zero."""
-        return float(self.measurement.protocol.origin) * (self.experiment.observable == "strain")
+        return float(self.measurement.protocols[0].origin) * (self.signal == "strain")
 
     @cached_property
     def offset(self) -> float:
         """The mean of a folded cycle's response, which no symmetric law can give."""
-        x = self.experiment
-        if not (self.folded and x.period):
+        x = self.series
+        if not (self.folded and x.period) or self.signal == "n1":
             return 0.0
-        return (
-            float(smooth_response(x, x.time[0] + np.array([0, x.period / 2])).mean()) - self.origin
-        )
+        halves = smooth_response(x, x.time[0] + np.array([0, x.period / 2]))
+        return float(halves.mean()) - self.origin
 
     @cached_property
     def values(self) -> np.ndarray:
-        """The samples as they lie on the grid."""
-        assert self.measurement.values is not None
-        return self.placement.sign * (self.measurement.values - self.origin - self.offset)
+        sign = 1 if self.signal == "n1" else self.placement.sign
+        return (sign * (self.series.measured[self.signal] - self.origin - self.offset))[self._used]
 
     @cached_property
     def smooth(self) -> np.ndarray:
-        """Likewise without their noise, at the nodes."""
-        return smooth_response(self.experiment, self.placement.time) - self.origin - self.offset
+        """The values without their noise, at the slots."""
+        if self.signal == "n1":
+            return np.interp(np.arange(self.placement.nodes.size), *self._in_order(self.values))
+        return smooth_response(self.series, self.placement.time) - self.origin - self.offset
+
+    def _in_order(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self._left + self._share, kind="stable")
+        return (self._left + self._share)[order], values[order]
 
     @cached_property
     def scale(self) -> float:
-        """The root mean square of the response."""
         return float(np.sqrt(np.mean(self.values**2))) or abs(self.offset)
 
     @cached_property
     def noise(self) -> float:
-        assert self.measurement.values is not None
-        return noise_level(self.experiment.time, self.measurement.values)
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        """The samples in order along the grid."""
-        return np.argsort(self.placement.left + self.placement.share, kind="stable")
+        x = self.series
+        return noise_level(x.time[self._used], x.measured[self.signal][self._used])
 
     @cached_property
     def swings(self) -> int:
         """How many times the imposed signal changes direction in earnest."""
-        x = self.experiment
-        return 1 if self.cyclic else swings(x.drive.curve(x.elapsed))
-
-    @cached_property
-    def mass(self) -> np.ndarray:
-        """The number of samples nearest to each of the placement's nodes."""
-        nearest = self.placement.left + (self.placement.share > 0.5)
-        nodes = self.placement.nodes
-        return np.bincount(np.searchsorted(nodes, nearest), minlength=nodes.size)
+        return 1 if self.cyclic else swings(self.series.drive.curve(self.series.elapsed))
 
     @property
     def observations(self) -> float:
-        """What the record's misfit is worth. Further swings partly repeat the first."""
+        """Further swings partly repeat the first."""
         return self.policy.observations * self.swings**0.5
 
     @cached_property
     def floor(self) -> float:
-        """The misfit that even the true law may leave, as noise on its drive leads it astray."""
-        x = self.experiment
+        """Noise on the drive leads any law astray."""
+        x = self.series
         if self.cyclic and x.oscillation:
             size = 2 * x.oscillation.amplitudes.size
         else:
@@ -112,3 +203,110 @@ class Record:
         spread = max(signal.std(), np.abs(signal - signal.mean() * self.cyclic).max() / 4)
         drive_error = max(gain, 3) * noise_level(x.time, signal) / (spread or 1.0)
         return float(max(self.policy.resolution, drive_error))
+
+    @cached_property
+    def rows(self) -> Rows:
+        return compress(self._left, self._share, self.values, self.placement.nodes.size)
+
+    def reading(self) -> Reading:
+        nodes = self.placement.nodes
+        slots, ones = np.arange(nodes.size), np.ones(nodes.size)
+        if self.signal != "strain" or self.cyclic:
+            return Reading(slots, nodes, ones)
+        first = np.full(nodes.size, self.placement.firsts[0])  # from where the strain is counted
+        return Reading(np.r_[slots, slots], np.r_[nodes, first], np.r_[ones, -ones])
+
+    def _residuals(self, response: np.ndarray) -> np.ndarray:
+        left, share = self._left, self._share
+        return (1 - share) * response[left] + share * response[left + 1] - self.values
+
+    def binned(self, response: np.ndarray) -> list[np.ndarray]:
+        _, residuals = self._in_order(self._residuals(response) / self.scale)
+        count = min(max(_BINS, _BINS_A_SWING * self.swings), max(residuals.size // 4, 1))
+        return np.array_split(residuals, count)
+
+    def error(self, response: np.ndarray) -> float:
+        mass = np.bincount(self._left + (self._share > 0.5), minlength=response.size)
+        return mass @ np.abs(response - self.smooth) / (mass @ np.abs(self.smooth) + 1e-300)
+
+    def unexplained(self, response: np.ndarray) -> float | None:
+        variation, x = self.values, self.series
+        if not (self.cyclic or (x.start != "flow" and self.swings < 3)):
+            # That is a trend too slow to follow the swings of the imposed signal.
+            time, degree = x.elapsed[self._used], min((self.swings + 1) // 4, _STIFFEST_TREND)
+            variation = variation - Polynomial.fit(time, variation, degree)(time)
+        size = np.sqrt(np.mean(variation**2))
+        if size <= 1.3 * (self.noise + self.policy.resolution * self.scale):
+            return None
+        return float(np.sqrt(np.mean(self._residuals(response) ** 2)) / size)
+
+
+@dataclass(frozen=True, eq=False)
+class SteadyRecord(Record):
+    """A signal of a steady test. It spans decades, so its logarithm is what is fitted.
+
+    To be exact that is asinh(value/knee), which also has a meaning at zero and below.
+    """
+
+    @property
+    def test(self) -> SteadyTest:
+        assert isinstance(self.experiment, SteadyTest)
+        return self.experiment
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The test's row for each slot, in order of what is swept."""
+        rows = np.flatnonzero(credible_rows(self.test, self.signal))
+        return rows[np.argsort(self.test.swept[rows], kind="stable")]
+
+    @cached_property
+    def knee(self) -> np.ndarray:
+        x = self.test
+        return _FAINT * np.abs(x.magnitude if isinstance(x, Moduli) else x.measured[self.signal])[self.used]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.arcsinh(self.test.measured[self.signal][self.used] / self.knee)
+
+    @cached_property
+    def scale(self) -> float:
+        return 1.0
+
+    @cached_property
+    def noise(self) -> float:
+        logs = np.log(np.abs(self.test.measured[self.signal][self.used]))
+        return noise_level(np.arange(logs.size, dtype=float), logs)
+
+    @cached_property
+    def floor(self) -> float:
+        return self.policy.resolution
+
+    @property
+    def observations(self) -> float:
+        return min(self.policy.observations, 2 * self.used.size)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(np.ones(self.used.size), np.zeros(self.used.size), self.values)
+
+    def reading(self) -> Reading:
+        slot_of = {row: slot for slot, row in enumerate(self.used.tolist())}
+        simulated = np.asarray(self.measurement.rows).tolist()
+        parts = [Reading(*np.zeros((2, 0), int), np.zeros(0))]
+        for row, x, weights in zip(
+            simulated, self.placements, self.measurement.weights(self.signal), strict=True
+        ):
+            if row in slot_of:
+                both = np.tile(weights * x.sign, 2) * np.r_[1 - x.share, x.share]
+                nodes = np.r_[x.left, x.left + 1][both != 0]
+                parts.append(Reading(np.full(nodes.size, slot_of[row]), nodes, both[both != 0]))
+        return Reading(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def binned(self, response: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(response - self.values, max(min(_BINS, self.used.size // 2), 1))
+
+    def error(self, response: np.ndarray) -> float:
+        return float(np.fmin(np.abs(response - self.values), 1).mean())
+
+    def unexplained(self, response: np.ndarray) -> float | None:
+        return self.error(response)

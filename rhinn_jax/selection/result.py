@@ -1,14 +1,13 @@
 """What selection hands back: plain host data that a report or a model file can hold."""
 
 import enum
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Experiment
-from ..law import Law
-from ..rheometer import Response
+from ..data import Experiment, LabTest
+from ..law import AnyLaw
 from .checks import Check
 from .scales import Scales
 
@@ -40,8 +39,8 @@ class Cycle(NamedTuple):
 class Estimate(NamedTuple):
     """A number in SI units with its 95% interval.
 
-    `note` says if it is "at a bound" of its range, "fixed by the model", or "held, to set the
-    state's scale". The data cannot tell the last, so its interval is unbounded.
+    `note` says if it is "at a bound" of its range, "fixed" by the user, "fixed by the model", or
+    "held, to set the state's scale". The data cannot tell the last, so its interval is unbounded.
     """
 
     name: str
@@ -56,11 +55,12 @@ class Estimate(NamedTuple):
 class Candidate:
     """A fitted law. `error` is its relative absolute error as `predict` runs it, on average."""
 
-    law: Law
+    law: AnyLaw
     family: str | None  # the classical model that it is, if any
     size: int  # how many numbers were fitted
-    coefficients: tuple[Estimate, ...]  # in the order of `law.terms`
-    parameters: tuple[Estimate, ...]  # the family's, or else the exponents and thresholds
+    nonlinear_size: int  # those besides a linear spectrum
+    coefficients: tuple[Estimate, ...]  # of a free law, in the order of its terms
+    parameters: tuple[Estimate, ...]  # an assembly's, a family's, or else the exponents and thresholds
     error: float
     score: float  # χ² plus penalties; lower is better, and only differences mean anything
     physical: bool
@@ -75,28 +75,28 @@ class Rival(NamedTuple):
     disagreement: float  # with the chosen law, on tests that were not run
 
 
-class Waveform(NamedTuple):
-    """A law's response to one experiment, as `predict` gives it.
+class Comparison(NamedTuple):
+    """A law's response to one test, as `predict` gives it.
 
     Attributes:
-        error: The relative absolute error in the measured signal, or NaN after a failure.
+        error: The relative error, on average over the measured signals, or NaN after a failure.
         fitted: What a fit allowed for, which the response and the error do not: an "offset" on the
             measured signal, and the starting value of each variable of a record in mid-flow.
     """
 
-    experiment: Experiment
-    response: Response
+    experiment: LabTest
+    response: Any  # a `Response`, or for a steady test another of its class
     error: float
     fitted: dict[str, float]
 
     @property
     def predicted(self) -> np.ndarray:
-        """The signal that the experiment measured."""
-        return getattr(self.response, self.experiment.observable)
+        """The first signal that the test measured."""
+        return getattr(self.response, next(iter(self.experiment.measured)))
 
     @property
     def measured(self) -> np.ndarray:
-        return self.experiment.samples[self.experiment.observable]
+        return next(iter(self.experiment.measured.values()))
 
     @property
     def stress(self) -> np.ndarray:
@@ -105,7 +105,7 @@ class Waveform(NamedTuple):
     @property
     def states(self) -> np.ndarray:
         """Sample × state."""
-        return np.reshape([*self.response.states.values()], (-1, self.experiment.time.size)).T
+        return np.reshape([*self.response.states.values()], (-1, self.measured.size)).T
 
 
 class Verdict(NamedTuple):
@@ -147,7 +147,8 @@ class Selection:
     covered: Scales
     checks: tuple[Check, ...]
     cautions: tuple[str, ...]  # on what the law does that the data demand, but few materials do
-    waveforms: tuple[Waveform, ...]
+    comparisons: tuple[Comparison, ...]  # with each test
+    quantities: tuple[Estimate, ...]  # those that a rheologist quotes
     curves: Curves
     misfit: float  # the part of the relative residual that is not noise
     left_out_error: float | None = None  # of refits that each leave experiments out
@@ -155,3 +156,12 @@ class Selection:
     rivals: tuple[Rival, ...] = ()
     classical: tuple[Candidate, ...] = ()  # best first
     without_states: "Selection | None" = None  # the best single equation, if states were kept
+
+    @property
+    def waveforms(self) -> tuple[Comparison, ...]:
+        """The comparisons with time series."""
+        return tuple(x for x in self.comparisons if isinstance(x.experiment, Experiment))
+
+    def doubting(self, *reasons: str) -> "Selection":
+        """The same, with further reasons against the law's being determined."""
+        return replace(self, verdict=self.verdict._replace(reasons=self.verdict.reasons + reasons))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Experiment
+from ..data import Experiment, FlowCurve, LabTest, Moduli
 from ..data.shape import LARGEST_STEP
 from ..rheometer.grid.spacing import swings
 
+_SMALL_STRAIN = 1e-3  # stands for the linear limit
 _POINTS = 512  # at which an experiment is looked at
 
 
@@ -23,11 +24,17 @@ class Scales(NamedTuple):
     fastest: float
 
     @classmethod
-    def of(cls, experiments: Sequence[Experiment]) -> "Scales":
-        stress, strain, rate, slowest, fastest = np.array([_extent(x) for x in experiments]).T
-        modulus = np.max(stress / np.where(strain, strain, np.inf))
-        largest = (stress.max(), strain.max(), rate.max(), modulus or stress.max() / strain.max())
+    def of(cls, tests: Sequence[LabTest]) -> "Scales":
+        stress, strain, rate, modulus, *omegas = np.array([_extent(x) for x in tests]).T
+        timed = [not isinstance(x, FlowCurve) for x in tests]  # a flow curve shows no time scale
+        slowest, fastest = (x[timed] if any(timed) else x for x in omegas)
+        modulus = modulus.max() or stress.max() / strain.max()
+        largest = (stress.max(), strain.max(), rate.max(), modulus)
         return cls(*map(float, (*largest, slowest.min(), fastest.max())))
+
+    @staticmethod
+    def strain_of(test: LabTest) -> float:
+        return float(_extent(test)[1])
 
     @property
     def omega(self) -> float:
@@ -41,8 +48,22 @@ def spread_times(x: Experiment, count: int = _POINTS) -> np.ndarray:
     return np.interp(np.linspace(0, x.time.size - 1, count + 1), np.arange(x.time.size), x.elapsed)
 
 
-def _extent(x: Experiment) -> tuple[float, ...]:
-    """The largest stress, strain and rate, and the lowest and highest frequency probed."""
+def slowest_rate(tests: Sequence[LabTest]) -> float:
+    """The slowest steady flow, or the smallest peak rate of any other test."""
+    flows = [x.swept[x.swept > 0].min() for x in tests if isinstance(x, FlowCurve)]
+    return float(min([*flows, *filter(None, (_extent(x)[2] for x in tests))]))
+
+
+def _extent(x: LabTest) -> tuple[float, ...]:
+    """The fields of `Scales` for one test."""
+    if isinstance(x, FlowCurve):
+        stress, rates = np.nanmax(np.abs(next(iter(x.measured.values())))), x.swept[x.swept > 0]
+        return stress, LARGEST_STEP, rates.max(), stress / LARGEST_STEP, rates.min(), rates.max()
+    if isinstance(x, Moduli):
+        strain, size = np.nan_to_num(x.strain, nan=_SMALL_STRAIN), x.magnitude
+        largest = (size * strain).max(), strain.max(), (strain * x.omega).max(), size.max()
+        return *largest, x.omega.min(), x.omega.max()
+    assert isinstance(x, Experiment)
     time = spread_times(x, max(_POINTS, min(x.time.size, 16 * _POINTS)))
     strain, stress = x.smooth_strain(time), x.smooth_stress(time)
     if x.start == "cycle":
@@ -55,7 +76,8 @@ def _extent(x: Experiment) -> tuple[float, ...]:
     rate = max(np.abs(x.smooth_strain(time, 1)).max(), amplitude * slowest / np.pi)
     if x.control == "strain" and x.before:  # the flow before it has set the stress too
         rate, amplitude = max(rate, abs(x.before)), max(amplitude, 1.0)
-    return np.abs(stress).max(), amplitude, rate, slowest, fastest
+    stress = np.abs(stress).max()
+    return stress, amplitude, rate, stress / (amplitude or np.inf), slowest, fastest
 
 
 def _frequencies(x: Experiment, time: np.ndarray) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from ..law.evaluation import Dimension, value
 from ..law.law import Recipe
 from ..law.symmetry import odd_factor
 from ..law.term import SIGNALS
+from .limits import Limits
 from .policy import Policy
 from .scales import Scales
 from .trials import Trials
@@ -20,7 +21,9 @@ _USUAL_SIGNS = {"stress": -1, "stress_rate": -1, "strain": 1, "rate": 1, "accel"
 
 
 class Space:
-    """A template law that holds all candidate terms. Theta is its coefficients, then parameters.
+    """A `LawSpace`: a template that holds all candidate terms.
+
+    Theta is its coefficients, and then its parameters.
 
     Args:
         library: The terms that a search may add to the equation for stress.
@@ -28,6 +31,7 @@ class Space:
         policy: How long a law may be, and how it is checked.
         offered: More such terms, for any equation, each with its usual sign or zero.
         reserved: Laws that must be expressible, though a search does not add their terms.
+        limits: The user's, on a family's parameters, a law's parameters, or terms by `name_of`.
     """
 
     def __init__(
@@ -37,14 +41,16 @@ class Space:
         policy: Policy,
         offered: Sequence[Recipe] = (),
         reserved: Sequence[Recipe] = (),
+        limits: Limits | None = None,
     ) -> None:
+        self.limits = limits or {}
         self.scales, self.reserved, self._ranges = scales, reserved, dict(library.ranges)
         signs = {t.text: _USUAL_SIGNS.get(odd_factor(t) or "", 0) for t in library.terms}
         offered = [Recipe(signs), *offered]
         self.template = _union([*offered, *reserved], dict(library.ranges))
         self.count = len(self.template.terms)
         self.policy, self.trials = policy, Trials(self.template, scales, policy)
-        self.largest = policy.max_size + policy.size_a_state * len(self.template.states)
+        self.largest = policy.free_size + policy.size_a_state * len(self.template.states)
         self.parameters = sorted(self.template.parameters)
         keys = zip(self.template.equations, self.template.terms, strict=True)
         self._index = {key: i for i, key in enumerate(keys)}
@@ -63,6 +69,32 @@ class Space:
 
     def index(self, equation: str, term: str) -> int:
         return self._index[equation, Term(term)]
+
+    def name_of(self, index: int) -> str:
+        """A parameter's name, or a term's text. In a state's equation that follows "state: "."""
+        if index >= self.count:
+            return self.parameters[index - self.count]
+        equation, term = self.template.equations[index], self.template.terms[index].text
+        return term if equation == "stress" else f"{equation}: {term}"
+
+    def limited(self, name: str, value: float) -> float:
+        low, high = self.limits.get(name, (value, value))
+        return min(max(value, low), high)
+
+    def room(self, name: str, value: float, usual: np.ndarray, logarithmic: bool) -> np.ndarray:
+        """How far a coordinate may move down and up: as is `usual`, unless it has limits."""
+        if name not in self.limits:
+            return usual
+        ends = np.array(self.limits[name])
+        return np.sort(np.log(np.maximum(ends / value, 0)) if logarithmic else ends - value)
+
+    @cached_property
+    def linear_terms(self) -> set[int]:
+        """Those of a linear spectrum: a bare signal or stress, in the equation of a stress."""
+        law = self.template
+        stresses = {"stress", *(x for x, unit in zip(law.states, law.state_units, strict=True) if unit == "Pa")}
+        pairs = enumerate(zip(law.equations, law.terms, strict=True))
+        return {i for i, (side, t) in pairs if side in stresses and t.tree in {*SIGNALS, *stresses}}
 
     def entries(self, recipe: Recipe) -> dict[int, float]:
         """A law's coefficients and parameters by their place in theta."""
@@ -165,6 +197,8 @@ class Space:
             units = self.law(theta).coefficient_dimensions()
             return np.log([self._typical(unit or Dimension()) for unit in units])
 
+        if self.limits:  # a coefficient that is limited must not move with an exponent
+            return np.zeros((self.count, len(self.parameters)))
         ones = np.ones(self.count + len(self.parameters))
         grown = [sizes(ones + step) - sizes(ones) for step in np.eye(ones.size)[self.count :]]
         return np.reshape(grown, (-1, self.count)).T

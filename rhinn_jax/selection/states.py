@@ -5,18 +5,19 @@ from itertools import islice, product
 
 from ..law import Library
 from ..law.state_families import WITH_STATES
-from .choice import Choice, choose, merit
-from .coordinates import point_of
+from .choice import Choice, beats, choose, merit
+from .coordinates import TermPoint
 from .host import on_host, threads
 from .kinds import MAX_STATES, StateKind, extensions
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .proposals import reselected
-from .search import Search
 from .space import Space
+from .term_search import TermSearch
 
 _SHORT = 3  # parameters
 _THREADS = 2
+_EFFORT = 0.25  # of the policy's, for each set of states
 
 
 def add_states(
@@ -28,7 +29,7 @@ def add_states(
     a structured misfit remains, and kept only if they predict left-out experiments better.
     """
     best, others, kinds = single, [], ()
-    while len(kinds) < wanted if wanted is not None else leaves_structure(best):
+    while len(kinds) < wanted if wanted is not None else _may_hide_more(best):
         options = extensions(kinds, wanted or MAX_STATES)
         progress(
             "Trying hidden states: " + "; ".join(" and ".join(k.name for k in x) for x in options)
@@ -41,7 +42,7 @@ def add_states(
         )
         challenger, kinds = min(contenders, key=lambda pair: merit(pair[0].under(errors)))
         others += [c for c, _ in contenders if c is not challenger]
-        if wanted is None and not beats(challenger.under(errors), best.under(errors)):
+        if wanted is None and not earns_its_states(challenger, best):
             return [best, challenger, *others]
         best, others = challenger, [best, *others]
         kinds = tuple(kind for kind in kinds if kind.name in best.law.states)
@@ -50,21 +51,22 @@ def add_states(
 
 def leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
-    search, size = choice.search, choice.fit.point.form.size
+    search, size = choice.search, choice.size
     fits = [choice.fit, *search.ranked()[:8]]
     short = [fit for fit in fits if choice.errors.misfit or not Choice.of(search, fit).is_patchwork]
     # Patches that only mimic a shorter, unphysical law do not point to a state.
     short += [
         fit for fit in fits[1:2] if fit.point.form.size < size and not search.is_physical(fit)
     ]
-    return choice.can_be_validated and not _reaches_noise(choice, short)
+    return not _reaches_noise(choice, short)
 
 
-def beats(challenger: Choice, holder: Choice) -> bool:
-    simpler = challenger.fit.point.form.size <= holder.fit.point.form.size
-    share = 1 if simpler else holder.policy.state_gain
-    predicts = challenger.typical_error < share * holder.typical_error
-    return predicts and merit(challenger) < merit(holder)
+def _may_hide_more(choice: Choice) -> bool:
+    return choice.can_be_validated and leaves_structure(choice)
+
+
+def earns_its_states(challenger: Choice, holder: Choice) -> bool:
+    return beats(challenger, holder, 1 if challenger.size <= holder.size else holder.policy.state_gain)
 
 
 def _contenders(
@@ -74,17 +76,17 @@ def _contenders(
     old, had = base.objective, set(base.law.states)
 
     @on_host
-    def fit_families(kinds: Sequence[StateKind]) -> Search:
+    def fit_families(kinds: Sequence[StateKind]) -> TermSearch:
         names = {kind.name for kind in kinds}
         families = [family for family in WITH_STATES if set(family.example.states or ()) == names]
-        reserved = [*old.space.reserved, *(family.example for family in families)]
+        reserved = [*base.fit.point.space.reserved, *(family.example for family in families)]
         space = Space(library, old.space.scales, old.policy, [x.recipe() for x in kinds], reserved)
-        search = Search(Objective(space, old.data, old.errors), fewest_states=len(had) + 1)
+        search = TermSearch(Objective(space, old.data, old.errors), len(had) + 1, _EFFORT)
         search.add_families(families, spread=4)
         return search
 
     @on_host
-    def finish(search: Search, kinds: Sequence[StateKind], solves: bool) -> Choice | None:
+    def finish(search: TermSearch, kinds: Sequence[StateKind], solves: bool) -> Choice | None:
         # A kind with no seeds is explored only if its classical model is already a match.
         seeded = all(any(kind.seeds(old.space.scales)) for kind in kinds)
         matches = any(fit.score < base.fit.score for fit in search.families())
@@ -106,16 +108,16 @@ def _reaches_noise(choice: Choice, fits: Iterable[FitResult]) -> bool:
     return any(choice.search.misfit(fit) == 0 for fit in fits)
 
 
-def _couple(search: Search, base: Choice, kind: StateKind) -> None:
+def _couple(search: TermSearch, base: Choice, kind: StateKind) -> None:
     """Run an uncoupled state beside a good law, and fit the couplings that help most.
 
     A state can do the work of the longer law's patches, so a short classical law is tried too.
     """
-    objective, space = search.objective, search.objective.space
+    objective, space = search.objective, search.space
     short = [fit for fit in base.search.families() if fit.point.form.size <= _SHORT][:1]
     for fit, seed in product([base.fit, *short], kind.seeds(space.scales)):
-        recipe = base.objective.space.law(fit.theta).recipe()
-        centre = least_squares(objective, point_of(space, recipe, kind.recipe(seed)), steps=0)
+        recipe = fit.point.template.recipe()
+        centre = least_squares(objective, TermPoint.of(space, recipe, kind.recipe(seed)), steps=0)
         if centre.ok:
             useful = [p for p in reselected(objective, centre) if search.admits(p.point)]
             for near in (True, False):

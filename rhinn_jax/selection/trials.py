@@ -2,12 +2,13 @@
 
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from ..law import Law
+from ..law import AnyLaw
 from ..rheometer import Grid, Protocol, protocols
-from ..rheometer.grid import GridSolver
+from ..rheometer.grid import solver_for
 from ..rheometer.protocol import STEADY_STRAIN, Line, Stage, hold
 from .policy import Policy
 from .scales import Scales
@@ -37,7 +38,7 @@ class Trials:
 
     stop, linear = _SAMPLES - 1, 4
 
-    def __init__(self, template: Law, scales: Scales, policy: Policy) -> None:
+    def __init__(self, template: AnyLaw, scales: Scales, policy: Policy) -> None:
         self._template, self._scales, self._policy = template, scales, policy
         self._yield_strain = min(scales.strain, scales.stress / scales.modulus)
         self.reach = max(scales.rate, policy.strain_reach * policy.frequency_reach * scales.fastest)
@@ -69,7 +70,7 @@ class Trials:
         return {"stress": stress, "rate": rate, "strain": s.strain * ends, "accel": accel}
 
     @cached_property
-    def flows(self) -> GridSolver:
+    def flows(self) -> Any:
         """Steady flows, start-ups, step strains and reversals, each followed by a rest."""
         rest = np.r_[
             0, _times(1e-3 * self._yield_strain / self.reach, _FOR_EVER / self._scales.slowest)
@@ -80,7 +81,7 @@ class Trials:
             first = 0.03 * self._yield_strain
             shear = [hold(r, _times(first, x, _SAMPLES // len(parts)) / rate) for r, x in parts]
             tests.append(Protocol((*shear, hold(0.0, rest))))
-        return GridSolver(self._template, Grid.of(tests, self._template, rough=True))
+        return solver_for(self._template, Grid.of(tests, self._template, rough=True))
 
     def creep(self, sudden: bool, count: int) -> tuple[Grid, int]:
         """So many tests of creep under 1 Pa with recovery, and the first sample of unloading."""
@@ -98,7 +99,7 @@ class Trials:
         return self._creep[sudden]
 
     @cached_property
-    def cycles(self) -> GridSolver:
+    def cycles(self) -> Any:
         s, reach = self._scales, self._policy.frequency_reach
         linear = (s.slowest / 100, s.slowest / reach, s.fastest * reach, s.fastest * 100)
         tests = [(_LINEAR * self._yield_strain, omega) for omega in linear]
@@ -106,4 +107,4 @@ class Trials:
             largest = min(s.strain, s.rate / omega)
             tests += [(share * largest, omega) for share in (0.003, 0.03, 0.3, 1)]
         cycles = [protocols.oscillation(*test, points=64) for test in tests]
-        return GridSolver(self._template, Grid.of(cycles, self._template, resolution=0.5))
+        return solver_for(self._template, Grid.of(cycles, self._template, resolution=0.5))

@@ -5,16 +5,17 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from ..data import FlowCurve, Moduli
+from ..law import Law
 from ..rheometer import Grid, Protocol, protocols, solve
-from ..rheometer.grid import GridSolver
+from ..rheometer.grid import solver_for
 from .choice import Choice
-from .coordinates import directions_at
 from .least_squares import covariance
 from .policy import Policy
 from .result import Cycle, Verdict
 from .scales import Scales
 
-_MAX_RIVALS = 8
+_MAX_RIVALS = 6
 _LARGEST_AMPLITUDE = 30.0  # that is worth asking of an instrument
 _POINTS = 64  # in an imagined test
 
@@ -25,12 +26,18 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     bar = chosen.fit.score
     bar += policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
     near = filter(search.is_physical, takewhile(lambda fit: fit.score < bar, search.ranked()))
-    found = [Choice(search, chosen.objective, fit) for fit in islice(near, 3 * _MAX_RIVALS)]
+    found = [Choice(search, chosen.objective, fit) for fit in islice(near, 2 * _MAX_RIVALS)]
     found += [x for x in (other.under(chosen.errors) for other in others) if x.fit.score < bar]
-    distinct = {(chosen.law.equations, chosen.law.terms): chosen}
+    distinct = {_identity(chosen): chosen}
     for rival in sorted(found, key=lambda rival: rival.fit.score):
-        distinct.setdefault((rival.law.equations, rival.law.terms), rival)
+        distinct.setdefault(_identity(rival), rival)
     return [*distinct.values()][1 : 1 + _MAX_RIVALS]
+
+
+def _identity(choice: Choice) -> object:
+    """What two forms of one law have in common."""
+    law = choice.law
+    return (law.equations, law.terms) if isinstance(law, Law) else choice.fit.point.form
 
 
 def _reach(scales: Scales, policy: Policy) -> list[Protocol]:
@@ -50,10 +57,10 @@ def _differences(chosen: Choice, rivals: Sequence[Choice], tests: list[Protocol]
 
     A difference is relative and absolute, up to 1, which also stands for a failure.
     """
-    space, fit = chosen.objective.space, chosen.fit
-    solver = GridSolver(space.template, grid := Grid.of(tests, space.template))
-    solution = solver.solve(fit.theta, directions_at(space, fit.point))
-    stress = np.array([x.stress for x in solver.responses(solution.trajectory, solution.converged)])
+    law, fit = chosen.template, chosen.fit
+    solver = solver_for(law, grid := Grid.of(tests, law, resolution=0.5))
+    solution = solver.solve(law, fit.point.directions)
+    stress = np.array([x.stress for x in solver.responses(law, solution)])
     nodes = solution.sensitivity[:, :, 0].reshape(-1, fit.point.form.size)
     slopes = np.array([placement.at_samples(nodes) for placement in grid.placements])
     changes = [2 * np.sqrt(np.abs(np.sum(slopes @ covariance(fit.gram) * slopes, axis=-1)))]
@@ -65,7 +72,7 @@ def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float
     """The verdict, and how far each rival's predictions are from the chosen law's."""
     scales, misfit, policy = chosen.objective.space.scales, chosen.misfit, chosen.policy
     spread, *apart = _differences(chosen, rivals, _reach(scales, policy)).mean(axis=1).tolist()
-    reasons = coverage_gaps(scales, policy)
+    reasons = coverage_gaps(chosen)
     if max(apart, default=0) > policy.different:
         reasons.append(
             f"Other laws fit about as well, yet differ by up to {max(apart):.0%} on tests that"
@@ -81,8 +88,19 @@ def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float
     return Verdict(tuple(reasons), following), apart
 
 
-def coverage_gaps(scales: Scales, policy: Policy) -> list[str]:
+def coverage_gaps(choice: Choice) -> list[str]:
     """Doubts that no fit can settle, because the data never go there."""
+    scales, policy, tests = choice.objective.space.scales, choice.policy, choice.objective.data.experiments
+    if all(isinstance(x, FlowCurve) for x in tests):
+        return [
+            "Flow curves show only steady states, so elasticity and thixotropy would go unseen:"
+            " the law says nothing of start-up, oscillation or creep."
+        ]
+    if all(isinstance(x, Moduli) and not x.sweeps_amplitude for x in tests):
+        return [
+            "Frequency sweeps show only the linear response, so thinning or yielding would go"
+            f" unseen, as would times outside {1 / scales.fastest:.2g} to {1 / scales.slowest:.2g} s."
+        ]
     gaps = []
     if scales.strain < policy.strain_reach / 2:
         gaps.append(
@@ -100,7 +118,7 @@ def coverage_gaps(scales: Scales, policy: Policy) -> list[str]:
 def _next_experiments(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Cycle, ...]:
     """The oscillations on which the plausible laws differ most, among those not yet measured."""
     scales, policy = chosen.objective.space.scales, chosen.policy
-    moving = (x for x in chosen.objective.data.experiments if np.ptp(x.strain))
+    moving = filter(Scales.strain_of, chosen.objective.data.experiments)
     each = [Scales.of([x]) for x in moving] or [scales]
     done = np.array([(s.strain, s.omega) for s in each])
     largest = max(policy.strain_reach, min(scales.strain, _LARGEST_AMPLITUDE))

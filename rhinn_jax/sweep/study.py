@@ -10,7 +10,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from ..ado.problem import prepare, samples_at
 from ..ado.schedule import Schedule
-from ..data import Control, Experiment, require_trainable, spare
+from ..data import Control, Experiment, LabTest, require_trainable, spare, time_series
 from ..data.experiment import MIN_POINTS
 from ..errors import InputError
 from ..law import CARBOPOL, PAPER_LIBRARY, Library
@@ -51,9 +51,9 @@ class Study:
                 )
 
     @classmethod
-    def split(cls, experiments: Sequence[Experiment], library: Library = PAPER_LIBRARY) -> Self:
+    def split(cls, experiments: Sequence[LabTest], library: Library = PAPER_LIBRARY) -> Self:
         """Hold out every fourth experiment by size of strain, but neither of the extremes."""
-        require_trainable(experiments)
+        require_trainable(experiments := time_series(experiments))
         held_out = spare(experiments)
         return cls([e for e in experiments if e not in held_out], held_out, library)
 

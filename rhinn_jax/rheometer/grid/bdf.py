@@ -25,8 +25,7 @@ any coefficient, used or not. A fit changes the law a little at a time, so one s
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
-from operator import add
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -34,10 +33,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ...law import Law
+from .newton import Aim, root, solved
 
-_MOST_ITERATIONS = 80  # of Newton's method at one node
-_CONVERGED = 1e-5  # its last step, whose square is the error that remains
-_WIDENING = 4.0
+_CONVERGED = 1e-5  # Newton's last step at a node, whose square is the error that remains
 
 
 class Step(NamedTuple):
@@ -54,16 +52,21 @@ class Step(NamedTuple):
     accel: Any
 
 
-def _anchor(step: Step, last: Array, second: Array, third: Array) -> Array:
+def anchor_of(step: Step, last: Array, second: Array, third: Array) -> Array:
     return last + step.memory_2 * (second - last) + step.memory_3 * (third - last)
+
+
+def imposed_value(step: Step, stress: Array, rate: Array) -> Array:
+    """The imposed stress or rate at the node, given the anchors of both."""
+    known = jnp.where(step.stressed, stress, rate)
+    return known + (step.target - known) * step.reach / (step.reach + step.lag)
 
 
 def _variables(step: Step, unknowns: Sequence[Array], anchor: Sequence[Array]) -> list[Array]:
     """y from u and a. It is linear in these and the target."""
     if len(anchor) == len(unknowns):
         return list(unknowns)
-    known = jnp.where(step.stressed, anchor[0], anchor[-1])
-    imposed = known + (step.target - known) * step.reach / (step.reach + step.lag)
+    imposed = imposed_value(step, anchor[0], anchor[-1])
     stress = jnp.where(step.stressed, imposed, unknowns[0])
     rate = jnp.where(step.stressed, unknowns[0], imposed)
     return [stress, *unknowns[1:], anchor[-2] + step.reach * rate, rate]
@@ -106,7 +109,7 @@ def linearise(
     """
     step, y = Step(*steps.transpose(1, 2, 0)), trajectory.transpose(2, 1, 0)
     size, count, terms_count = len(y), 1 + len(template.states), len(template.terms)
-    anchor = _anchor(step, *(jnp.roll(y, j, axis=1)[:, :-1] for j in range(3)))
+    anchor = anchor_of(step, *(jnp.roll(y, j, axis=1)[:, :-1] for j in range(3)))
     unknowns = _unknowns(step, list(y[:, 1:]), count)
 
     def residual(unknowns: Any, anchor: Any, parameters: Any) -> tuple[list[Array], list[Array]]:
@@ -132,7 +135,7 @@ def linearise(
                 [jnp.stack([*by_anchor, rows[row]]), jnp.tensordot(along, by_number, (0, 0))]
             )
         )
-    changes = -_solve(jnp.stack(matrix), jnp.stack(sides))  # δu, for δa = 1 in the first columns
+    changes = -solved(jnp.stack(matrix), jnp.stack(sides))  # δu, for δa = 1 in the first columns
 
     identity = jnp.eye(size, changes.shape[1])[..., None, None]
     changes = jnp.stack(_variables(step._replace(target=0.0), list(changes), list(identity)))
@@ -142,7 +145,7 @@ def linearise(
     changes = jnp.moveaxis(changes, 2, 0)  # step × variable × column × lane
 
     def advance(past: tuple[Array, ...], inputs: tuple[Step, Array]) -> tuple[Any, Array]:
-        anchor, change = _anchor(inputs[0], *past), inputs[1]
+        anchor, change = anchor_of(inputs[0], *past), inputs[1]
         forcing = jnp.where(jnp.arange(change.shape[1])[:, None] < size, 0.0, change)
         now = forcing + sum(change[:, j, None] * anchor[j] for j in range(size))
         return (now, *past[:2]), now
@@ -161,77 +164,36 @@ def march(
     """Every variable, strain and rate included, node by node. From a failure on it is NaN."""
     law = template.with_numbers(theta[: len(template.terms)], theta[len(template.terms) :])
     count = 1 + len(law.states)
+    in_pascal = jnp.array([0.0, *(unit == "Pa" for unit in law.state_units)])[:, None]
 
     def advance(past: tuple[Array, ...], step: Step) -> tuple[Any, Array]:
-        anchor = list(_anchor(step, *past[:3]))
+        anchor = list(anchor_of(step, *past[:3]))
         guess = jnp.stack(_unknowns(step, list(past[0]), count))
         # What counts as nothing, by the largest values so far. An elastic jump leaves a huge rate.
         peak = past[3]
         rate = jnp.minimum(peak[-1], peak[-2] / step.reach)
         nothing = 1e-6 * peak[:count].at[0].set(jnp.where(step.stressed, rate, peak[0]))
-        unknowns = _root(
-            lambda u: jnp.stack(_residual(law, step, list(u), anchor)[0]), guess, nothing, step
-        )
-        now = jnp.stack(_variables(step, list(unknowns), anchor))
+        # More stress must raise the first residual, and more rate lower it.
+        side = 1 - 2 * step.stressed
+
+        def residual(unknowns: Array) -> Array:
+            return jnp.stack(_residual(law, step, list(unknowns), anchor)[0])
+
+        def aim(unknowns: Array) -> Aim:
+            value, linear = jax.linearize(residual, unknowns)
+            matrix = jax.vmap(linear, out_axes=1)(jnp.eye(count)[..., None] + 0 * unknowns)
+            move = jnp.where((value == 0).all(axis=0), 0.0, -solved(matrix, value[:, None])[:, 0])
+            # A state in pascals can be no more than the rounding of larger stresses.
+            stress = jnp.abs(_variables(step, list(unknowns), anchor)[0])
+            negligible = _CONVERGED * (jnp.abs(unknowns) + nothing + 1e-6 * in_pascal * stress)
+            return Aim(move, negligible, side * matrix[0, 0] > 0, -side * value[0])
+
+        now = jnp.stack(_variables(step, list(root(aim, guess)), anchor))
         return (now, *past[:2], jnp.maximum(past[3], jnp.abs(now))), now
 
     past = (start.T,) * 3 + (jnp.abs(start.T),)
     later = jax.lax.scan(advance, past, Step(*steps.transpose(1, 2, 0)))[1]
     return jnp.concatenate([start.T[None], later]).transpose(2, 0, 1)
-
-
-def _root(residual: Callable[[Array], Array], guess: Array, nothing: Array, step: Step) -> Array:
-    """Newton's method for each lane, guarded against the kinks of |γ̇| and of yield thresholds."""
-    # More stress must raise the first residual, and more rate lower it. Any other root is unstable.
-    side = 1 - 2 * step.stressed
-    basis = jnp.eye(len(guess))[..., None] + jnp.zeros_like(guess)
-
-    def improve(search: tuple[Array, ...]) -> tuple[Array, ...]:
-        unknowns, last, done, iteration = search
-        value, linear = jax.linearize(residual, unknowns)
-        matrix = jax.vmap(linear, out_axes=1)(basis)
-        move = -_solve(matrix, value[:, None])[:, 0]
-        regular = side * matrix[0, 0] > 0
-        small = jnp.abs(move) <= _CONVERGED * (jnp.abs(unknowns) + nothing)
-        found = small.all(axis=0) & (regular | (value[0] == 0))
-        # Past a fold the tangent points away from the root, and across a kink it hops for ever.
-        wider = (
-            -side
-            * jnp.sign(value[0])
-            * _WIDENING
-            * jnp.fmax(jnp.abs(unknowns[0]), jnp.abs(move[0]))
-        )
-        move = move.at[0].set(jnp.where(regular, move[0], wider))
-        hops = (move * last < 0) & (jnp.abs(move) > jnp.abs(last) / 2) & ~small & (iteration > 2)
-        move = jnp.where(done | (value == 0).all(axis=0), 0.0, jnp.where(hops, -last / 2, move))
-        unknowns = unknowns + move
-        done |= found | (value == 0).all(axis=0) | ~jnp.isfinite(unknowns).all(axis=0)
-        return unknowns, move, done, iteration + 1
-
-    unknowns, _, done, _ = jax.lax.while_loop(
-        lambda search: ~search[2].all() & (search[3] < _MOST_ITERATIONS),
-        improve,
-        (guess, jnp.zeros_like(guess), jnp.zeros(guess.shape[1], bool), jnp.zeros((), int)),
-    )
-    return jnp.where(done, unknowns, jnp.nan)
-
-
-def _solve(
-    matrix: Float[Array, "row row *batch"], sides: Float[Array, "row side *batch"]
-) -> Float[Array, "row side *batch"]:
-    """Solve many tiny systems together by Gauss-Jordan, where LAPACK would take them in turn."""
-    size = len(matrix)
-    if size == 1:
-        return sides / matrix
-    identity = jnp.eye(size).reshape(size, size, *[1] * (matrix.ndim - 2))
-
-    def eliminate(i: Array, table: Array) -> Array:
-        pivot = table[i] / table[i, i]
-        return (table - table[:, i, None] * pivot).at[i].set(pivot)
-
-    table = jnp.concatenate([matrix, identity + jnp.zeros_like(matrix)], axis=1)
-    inverse = jax.lax.fori_loop(0, size, eliminate, table)[:, size:]
-    return reduce(add, (inverse[:, j, None] * sides[j] for j in range(size)))
 
 
 def compiled(program: Callable[..., Array], template: Law) -> Callable[..., Array]:

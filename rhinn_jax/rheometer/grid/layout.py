@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Signal
+from ...data import Flow, Signal
 from ...errors import InputError
-from ...law import Law
+from ...law import AnyLaw
 from ...law.symmetry import state_parities
-from ..protocol import Protocol, Stage
+from ..protocol import Protocol, Stage, require_shear
 from ..response import Sample
 from .bdf import Step
 from .spacing import STEPS, Curve, bdf_weights, graded, node_times, swings
@@ -26,6 +26,14 @@ _NODES = STEPS + 1
 _RAMP_STEPS, _ROUGH_RAMP_STEPS = 32, 12
 _INSTANT = 1e-9  # of the first step: how long a jump takes
 _NO_JUMP = 1e-3  # of the stage's largest rate or stress; the first step absorbs less
+
+
+_NO_LANES = (
+    np.zeros((0, len(Step._fields), STEPS)),
+    np.zeros((0, _NODES, 2)),
+    np.zeros((0, STEPS)),
+    *np.zeros((2, 0), int),
+)
 
 
 class Placement(NamedTuple):
@@ -58,6 +66,7 @@ class Chain(NamedTuple):
     last: int
     before: Sample
     cyclic: bool
+    flow: Flow
 
 
 class _End(NamedTuple):
@@ -89,9 +98,9 @@ class Grid:
     def of(
         cls,
         protocols: Sequence[Protocol],
-        law: Law,
+        law: AnyLaw,
         *,
-        resolution: float = 1,
+        resolution: float | Sequence[float] = 1,
         guides: Sequence[Curve | None] | None = None,
         rough: bool = False,
     ) -> "Grid":
@@ -99,21 +108,23 @@ class Grid:
 
         Args:
             law: Only its terms count: if they are symmetric, half of a cycle tells the whole.
-            resolution: Multiplies the number of steps.
+            resolution: Multiplies the number of steps, of all protocols or of each.
             guides: For each protocol, the expected response against its clock. Nodes gather where
                 that bends.
             rough: Take a single lane for each stage, by backward Euler. That is good to a few per
                 cent, and never overshoots however long its steps are.
         """
-        layout = _Layout(state_parities(law) is not None, resolution, rough)
+        require_shear(law, protocols)
+        layout = _Layout(state_parities(law) is not None, rough)
         placed: dict[int, Placement] = {}
         for index in sorted(range(len(protocols)), key=lambda i: len(protocols[i].history)):
+            layout.resolution = np.broadcast_to(resolution, len(protocols))[index]
             placed[index] = layout.add(protocols[index], guides[index] if guides else None)
         return cls(
             tuple(protocols),
-            *map(np.concatenate, zip(*layout.blocks, strict=True)),
+            *map(np.concatenate, zip(_NO_LANES, *layout.blocks, strict=True)),
             tuple(layout.chains),
-            np.array(layout.folded),
+            np.array(layout.folded, bool),
             tuple(placed[index] for index in range(len(protocols))),
             tuple(layout.steady_flows),
         )
@@ -146,8 +157,8 @@ class _Layout:
     """A grid while its stages are added."""
 
     symmetric: bool
-    resolution: float
     rough: bool
+    resolution: float = 1
     lanes: int = 0
     blocks: list[tuple[np.ndarray, ...]] = field(default_factory=list)
     chains: list[Chain] = field(default_factory=list)
@@ -163,7 +174,7 @@ class _Layout:
         else:
             before = Sample(*map(float, protocol.before))
             end = _End(-1, len(self.chains), *before[1:])
-            self.chains.append(Chain(self.lanes, self.lanes, before, period is not None))
+            self.chains.append(Chain(self.lanes, self.lanes, before, bool(period), protocol.flow))
             self.folded.append(bool(period and self.symmetric and protocol.mirrored))
         for stage in protocol.history[known[-1] if known else 0 :]:
             end, _ = self._stage(stage, end, 2)

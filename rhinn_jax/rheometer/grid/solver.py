@@ -1,41 +1,29 @@
-"""Running the grid's programs from the host, until every chain has converged."""
+"""Running a free law's programs from the host, until every chain has converged."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
 
 import jax
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from ...law import Law
 from ...law.symmetry import ODD, state_parities
-from ..protocol import Protocol, has_settled
-from ..response import Response, Sample, Status
-from ..stability import MAX_GROWTH, spectral_radius
+from ..response import Response
+from ..stability import growth_of
 from . import bdf
 from .layout import Grid
 from .linking import link
-from .spacing import Curve
+from .solution import Solution, batches, responses
 
 _LANES, _MARCHING_LANES, _DIRECTIONS = 12, 32, 12  # in one call of a program; more take several
 _TOLERANCE = 2e-3  # on the last Newton step, whose square is the error that remains
 _ATTEMPTS, _SHOTS = 8, 12  # Newton steps on the whole trajectory, and then on the start alone
-_RESOLUTIONS = (2, 4, 8, 16)
+_PASS_WORK, _MARCH_WORK = 1.2e-3, 2.0  # seconds for a call and a variable; a march, in such calls
 _RUNAWAY = 1e4  # growth over the Newton steps, from which they do not recover
 
 
-class Solution(NamedTuple):
-    """A law on a grid. The variables are stress and the states, then perhaps strain and rate."""
-
-    trajectory: np.ndarray  # lane × node × variable
-    sensitivity: np.ndarray  # lane × node × variable × direction
-    transfer: np.ndarray  # lane × node × variable × variable: the response to the chain's start
-    monodromy: np.ndarray  # chain × variable × variable: that of the chain's end
-    converged: np.ndarray  # for each chain
-
-
 class GridSolver:
-    """Solves on one grid every law that has the template's terms. Its numbers are `theta`."""
+    """Solves on one grid every law that has the template's terms."""
 
     def __init__(self, template: Law, grid: Grid) -> None:
         self.grid, self.template = grid, template
@@ -45,6 +33,7 @@ class GridSolver:
         self.size = count + 2 * grid.imposes_stress  # the number of variables
         parities = state_parities(template) or [1] * (count - 1)
         self._parity = np.array([ODD, *parities, ODD, ODD])[: self.size]
+        self._others = list(zip(template.states, parities, strict=True))
         self._in_pascal = np.array([unit != "1" for unit in ("Pa", *template.state_units)])
         initial = np.asarray(template.initial, float)
         self._starts = np.array(
@@ -52,7 +41,7 @@ class GridSolver:
         )
         self._first = np.array([chain.first for chain in grid.chains])
         self._cyclic = np.array([chain.cyclic for chain in grid.chains])
-        self._batches = _batches(grid.steps, _LANES)
+        self._batches = batches(grid.steps, _LANES)
 
     def at_rest(self) -> np.ndarray:
         """A trajectory with the imposed motion and no response, as a first guess."""
@@ -63,7 +52,7 @@ class GridSolver:
 
     def solve(
         self,
-        theta: np.ndarray,
+        law: Law,
         directions: np.ndarray | None = None,
         guess: np.ndarray | None = None,
         *,
@@ -71,7 +60,7 @@ class GridSolver:
         shots: int = _SHOTS,
         adjust: Callable[[Solution], Solution] = lambda solution: solution,
     ) -> Solution:
-        """The trajectory, and its derivatives along each column of `directions` in `theta`.
+        """The trajectory, and its derivatives along each column of `directions` in its numbers.
 
         Args:
             guess: A trajectory to start from.
@@ -79,12 +68,14 @@ class GridSolver:
             shots: How many times to march, if those do not converge.
             adjust: Applied after every step, for a caller that chooses where chains start.
         """
+        theta = law.numbers()
         directions = np.zeros((theta.size, 0)) if directions is None else directions
         guess = self.at_rest() if guess is None else guess
         with jax.enable_x64(), jax.default_device("cpu"), np.errstate(all="ignore"):
-            now, solution, first_size = guess, None, None
+            now, solution, first_size, passes = guess, None, None, 0.0
             for _ in range(attempts):
                 solution = self._step(theta, directions[:, :_DIRECTIONS], now, adjust)
+                passes += 1
                 size = np.abs(solution.trajectory[..., 0]).max()
                 first_size = size if first_size is None else first_size
                 if solution.converged.all() or not size <= _RUNAWAY * first_size:
@@ -100,6 +91,7 @@ class GridSolver:
                 marched = self._marched(theta, starts, ~kept)[..., : self.size]
                 now = np.where(kept[self.grid.chain, None, None], now, marched)
                 solution = self._step(theta, directions[:, :_DIRECTIONS], now, adjust)
+                passes += 1 + _MARCH_WORK * len(self.grid.generations) / len(self._batches)
                 aimed = solution.trajectory[self._first, 0]
                 if not np.isfinite(aimed[~solution.converged]).all(axis=1).any():
                     break
@@ -108,7 +100,8 @@ class GridSolver:
             assert solution is not None
             if directions.shape[1] > _DIRECTIONS and solution.converged.any():
                 solution = self._step(theta, directions, now, adjust)
-        return solution
+                passes += directions.shape[1] / _DIRECTIONS
+        return replace(solution, work=passes * len(self._batches) * _PASS_WORK * self.size)
 
     def _step(
         self,
@@ -121,7 +114,7 @@ class GridSolver:
         count, size = directions.shape[1], self.size
         padded = np.zeros((theta.size, _DIRECTIONS * max(1, -(-count // _DIRECTIONS))))
         padded[:, :count] = directions
-        guesses, blocks = _batches(guess, _LANES), []
+        guesses, blocks = batches(guess, _LANES), []
         for block in np.split(padded, padded.shape[1] // _DIRECTIONS, axis=1):
             parts = [
                 self._linearise(theta, block, *x) for x in zip(self._batches, guesses, strict=True)
@@ -137,7 +130,7 @@ class GridSolver:
             changes[..., size + 1 :],
         )
         solution = adjust(Solution(guess + step, sensitivity, transfer, monodromy, self._cyclic))
-        return solution._replace(converged=self._is_small(solution.trajectory, guess))
+        return replace(solution, converged=self._is_small(solution.trajectory, guess))
 
     def _is_small(self, trajectory: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """For each chain, whether the step from `guess` is within the tolerance."""
@@ -164,86 +157,25 @@ class GridSolver:
         for depth, generation in enumerate(grid.generations):
             if (lanes := generation[wanted[grid.chain[generation]]]).size:
                 start = trajectory[grid.parent[lanes], -1] if depth else trajectory[lanes, 0]
-                batches = (_batches(x, _MARCHING_LANES) for x in (grid.steps[lanes], start))
-                parts = [self._march(theta, *x) for x in zip(*batches, strict=True)]
+                inputs = (batches(x, _MARCHING_LANES) for x in (grid.steps[lanes], start))
+                parts = [self._march(theta, *x) for x in zip(*inputs, strict=True)]
                 trajectory[lanes] = np.concatenate(parts)[: lanes.size]
         return trajectory
 
-    def run(self, theta: np.ndarray) -> list[Response]:
+    def run(self, law: Law) -> list[Response]:
         """The response to each protocol, by the surest way and with no derivatives."""
         if self._cyclic.any():
-            solution = self.solve(theta)
-            return self.responses(solution.trajectory, solution.converged, self.growth(solution))
+            return self.responses(law, self.solve(law))
         with jax.enable_x64(), jax.default_device("cpu"):
-            trajectory = self._marched(theta, self._starts, ~self._cyclic)
+            trajectory = self._marched(law.numbers(), self._starts, ~self._cyclic)
         failures = np.bincount(self.grid.chain, ~np.isfinite(trajectory).all(axis=(1, 2)))
-        return self.responses(trajectory, failures == 0)
+        return responses(self.grid, trajectory, failures == 0, 0.0, self._others)
 
     def growth(self, solution: Solution) -> np.ndarray:
         """For each cycle, the factor by which a disturbance can grow in half a period."""
-        with np.errstate(all="ignore"):
-            radius = spectral_radius(np.nan_to_num(solution.monodromy))
-        return np.where(self.grid.folded, radius, np.sqrt(radius)) * self._cyclic
+        return growth_of(solution.monodromy, self.grid.folded) * self._cyclic
 
-    def responses(
-        self, trajectory: np.ndarray, converged: np.ndarray, growth: np.ndarray | float = 0.0
-    ) -> list[Response]:
-        """The trajectory at each protocol's samples. A chain that failed is NaN throughout."""
-        grid = self.grid
-        if trajectory.shape[-1] == self._count:
-            trajectory = np.concatenate([trajectory, grid.motion], axis=-1)
-        status = np.select(
-            [~converged, np.greater(growth, MAX_GROWTH)], [Status.DIVERGED, Status.UNSTABLE]
-        )
-        nodes = np.where(status[grid.chain, None, None], np.nan, trajectory).reshape(
-            -1, self._count + 2
-        )
-        for stage, placement in grid.steady_flows:
-            signals, chain = placement.at_samples(nodes)[:, [-2, -1, 0]].T, grid.chain_of(placement)
-            if status[chain] == Status.OK and not has_settled(stage, Sample(0, *signals)):
-                status[chain] = Status.UNSETTLED
-        parities, responses = np.r_[self._parity[: self._count], ODD, ODD], []
-        for protocol, placement in zip(grid.protocols, grid.placements, strict=True):
-            values, outcome = placement.at_samples(nodes), status[grid.chain_of(placement)]
-            if grid.imposes_stress:
-                values[:, -1] = placement.of("rate").at_samples(nodes[:, -1])
-            if protocol.period is None:
-                values[:, -2] -= nodes[placement.firsts[0], -2]
-            else:
-                values = np.where(placement.sign[:, None] < 0, parities * values, values)
-            stress, *hidden, strain, rate = (values * np.nan if outcome else values).T
-            signals = Sample(protocol.time, strain + protocol.origin, rate, stress)
-            states = dict(zip(self.template.states, hidden, strict=True))
-            responses.append(Response(*signals, states, outcome, Sample(*(x[-1] for x in signals))))
-        return responses
-
-
-def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    """The rows in batches of that size. The last row is repeated to fill the last batch."""
-    if spare := -len(rows) % size:
-        rows = np.concatenate([rows, np.repeat(rows[-1:], spare, axis=0)])
-    return [rows[first : first + size] for first in range(0, len(rows), size)]
-
-
-def solve_to_tolerance(law: Law, protocols: Sequence[Protocol], tolerance: float) -> list[Response]:
-    """Double the steps, with nodes where the last response bent, until it no longer changes."""
-
-    def measured(responses: list[Response]) -> list[np.ndarray]:
-        pairs = zip(protocols, responses, strict=True)
-        return [x.stress if protocol.control == "strain" else x.strain for protocol, x in pairs]
-
-    responses = GridSolver(law, Grid.of(protocols, law)).run(law.numbers())
-    for resolution in _RESOLUTIONS:
-        last = [np.nan_to_num(x) for x in measured(responses)]
-        guides = [_curve(x.time, y) for x, y in zip(responses, last, strict=True)]
-        grid = Grid.of(protocols, law, resolution=resolution, guides=guides)
-        responses = GridSolver(law, grid).run(law.numbers())
-        pairs = zip(measured(responses), last, strict=True)
-        if not any(np.abs(new - old).max() > tolerance * np.abs(new).max() for new, old in pairs):
-            break
-    return responses
-
-
-def _curve(time: np.ndarray, values: np.ndarray) -> Curve | None:
-    time, first = np.unique(time, return_index=True)
-    return PchipInterpolator(time, values[first]) if time.size > 1 else None
+    def responses(self, law: Law, solution: Solution) -> list[Response]:
+        """A solution at each protocol's samples."""
+        growth = self.growth(solution)
+        return responses(self.grid, solution.trajectory, solution.converged, growth, self._others)

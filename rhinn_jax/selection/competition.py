@@ -1,0 +1,123 @@
+"""Which searches the data call for, and which of their laws wins."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ..data import Experiment, LabTest, SteadyTest
+from ..errors import InputError, NoLawFound
+from ..law import RICH_LIBRARY, Library, Term
+from ..law.families import ONE_EQUATION
+from .choice import Choice, beats, choose
+from .dataset import thinned
+from .part_search import EVERYTHING, assemble, linear_spectrum, menu_for, seems_inelastic
+from .policy import Policy
+from .proposals import Derivatives, by_regression, smoothed_derivatives
+from .scales import Scales
+from .space import Space
+from .states import add_states, leaves_structure
+from .term_search import TermSearch
+from .validation import unexplained
+
+_GRID_ERROR = 0.01  # about the most, for a stiff law with a yield threshold
+_REFINABLE = 64  # lanes
+_MOST_MODES, _MOST_ROWS = 2, 100  # in the steady tests; past these no single equation is tried
+
+Progress = Callable[[str], None]
+
+
+class Outcome(NamedTuple):
+    choices: list[Choice]  # the winner, and then the best of each other search
+    single: Choice | None  # the best single equation
+
+
+def compete(
+    tests: Sequence[LabTest],
+    library: Library,
+    features: Iterable[Derivatives],
+    states: int | None,
+    tensor: bool,
+    policy: Policy,
+    progress: Progress,
+) -> Outcome:
+    """A single equation that reaches the noise ends the matter. Otherwise assemblies come in."""
+    stretched = next((x for x in tests if x.needs_tensor), None)
+    only_free = states is not None or not set(library.terms) >= set(RICH_LIBRARY.terms)
+    if only_free and (tensor or stretched):
+        cause = "A tensor law" if stretched is None else f"The N1 or extension of {stretched.name!r}"
+        raise InputError(
+            f"{cause} needs an assembly of parts, but a number of states or a library of your own"
+            " asks for an equation in shear. Leave out one of the two."
+        )
+    spectrum = None if only_free else linear_spectrum(tests, policy)
+    rows = sum(x.swept.size for x in thinned(tests, policy) if isinstance(x, SteadyTest))
+    too_broad = (spectrum and spectrum.modes > _MOST_MODES) or rows > _MOST_ROWS
+    shows_little = menu_for(tests) is not EVERYTHING
+    single = None
+    if only_free or not (tensor or stretched or too_broad or shows_little):
+        single = _single_equation(tests, library, features, policy, progress)
+
+    settled = single is not None and not leaves_structure(single)
+    assembled = None
+    if not only_free and not (single and settled and (single.size == 1 or not seems_inelastic(tests))):
+        progress("Searching over physical parts")
+        assembled = choose(assemble(tests, spectrum, policy))
+
+    free = [single] if single else []
+    may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
+    if single and states != 0 and may_hide_states and left_unexplained(single) < policy.hopeless:
+        free = add_states(single, library, states, progress)
+    if assembled is None:
+        if not free:
+            raise NoLawFound("No law that was tried is stable and passive on these data.")
+        return Outcome(free, single)
+    if free and _free_law_wins(free[0], assembled, settled):
+        return Outcome([*free, assembled], single)
+    return Outcome([assembled, *free], single)
+
+
+def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
+    if settled:  # only a shorter law that reaches the noise too can take its place
+        return not (assembled.size < free.size and assembled.misfit <= free.misfit)
+    earns_more = free.is_patchwork or free.law.states or free.size >= assembled.size
+    return beats(free, assembled, free.policy.state_gain if earns_more else 1.0)
+
+
+def left_unexplained(choice: Choice) -> float:
+    return unexplained(choice.objective.records, choice.fit.response)
+
+
+def _single_equation(
+    tests: Sequence[LabTest],
+    library: Library,
+    features: Iterable[Derivatives],
+    policy: Policy,
+    progress: Progress,
+) -> Choice | None:
+    progress("Fitting the classical models")
+    terms = set(library.terms)
+    families = [
+        family
+        for family in ONE_EQUATION
+        if terms >= set(RICH_LIBRARY.terms) or terms >= set(map(Term, family.example.terms))
+    ]
+    space = Space(library, Scales.of(tests), policy, reserved=[x.example for x in families])
+    search = TermSearch.over(space, tests)
+    search.add_families(families)
+    if series := [x for x in tests if isinstance(x, Experiment)]:
+        for table in [*features] or [smoothed_derivatives(series)]:
+            search.add(by_regression(space, table))
+    progress("Searching over terms")
+    search.explore()
+    choice = choose(search)
+    return choice and _confirmed_on_a_finer_grid(choice, search)
+
+
+def _confirmed_on_a_finer_grid(choice: Choice, search: TermSearch) -> Choice:
+    """Check that a close fit owes no term to the error of the grid."""
+    close = choice.errors.misfit < _GRID_ERROR
+    if not close or choice.objective.data.grid.chain.size > _REFINABLE:
+        return choice
+    if choice.fit.point.form.classical and not choice.errors.misfit:
+        return choice
+    finer = choose(search.on_finer_grid(4))
+    return finer if finer and not leaves_structure(finer) else choice

@@ -1,0 +1,95 @@
+"""The neighbours of an assembly: a part added, dropped or swapped, or a change to its modes."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..law.assembly import mode_parameters
+from ..law.parts import why_incompatible
+from .least_squares import FitResult, covariance
+from .part_coordinates import PartPoint
+from .part_space import SPECTRUM
+
+_DECADE = np.log(10)
+_WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
+_TRIED_DROPS = 2
+
+
+def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
+    """The same values for these parts, less any that lack what they need. `None` if none do."""
+    space, names = point.space, set(parts)
+    for _ in names.copy():
+        kept = [space.parts[name] for name in names]
+        acts = any("broken" in part.names() for part in kept)
+        names = {
+            part.name
+            for part in kept
+            if (not part.needs or names & set(part.needs))
+            and (acts or not part.fills(["healing"]))
+        }
+    if why_incompatible(space.parts[name] for name in sorted(names)):
+        return None
+    return PartPoint.of(space, frozenset(names), point.logs, point.tilted)
+
+
+def part_moves(point: PartPoint, offered: Iterable[str]) -> Iterator[PartPoint | None]:
+    """Each offered part dropped if the point has it, and otherwise added with what it needs."""
+    parts = point.space.parts
+    for name in offered:
+        if name in point.parts:
+            yield with_parts(point, point.parts - {name})
+            continue
+        added = [parts[name]]
+        while added[-1].needs and point.parts.isdisjoint(added[-1].needs):
+            added.append(parts[added[-1].needs[0]])
+        groups = {part.group for part in added} - {None}
+        kept = {name for name in point.parts if parts[name].group not in groups}
+        yield with_parts(point, kept | {part.name for part in added})
+
+
+def dependence_moves(point: PartPoint) -> Iterator[PartPoint]:
+    """Each parameter of the modes shared, tilted, or given a value for each, if it is not yet."""
+    parts = [part for part in point.space.parts.values() if part.name in point.parts]
+    for name in mode_parameters(parts) if point.modes > 1 else ():
+        if name in SPECTRUM:
+            continue
+        each, others = point.log_values[name][:, 0], point.tilted - {name}
+        options = [(each.mean(keepdims=True), others), (each.copy(), others)]
+        if "relaxation_time" in point.logs and point.modes > 2:
+            since = point.logs["relaxation_time"] + np.log(point.space.scales.omega)
+            line = np.linalg.lstsq(np.c_[np.ones_like(since), since], each)[0]
+            options.append((line, others | {name}))
+        for logs, tilted in options:
+            yield PartPoint.of(point.space, point.parts, {**point.logs, name: logs}, tilted)
+
+
+def mode_moves(fit: FitResult) -> Iterator[PartPoint]:
+    """The weakest modes dropped, and a mode added at either end or in the widest gap."""
+    point = fit.point
+    assert isinstance(point, PartPoint)
+    # The modes differ in their time or, if they never relax at rest, in their yield strain.
+    key = next((x for x in ("relaxation_time", "yield_strain", "broken_yield_strain") if x in point.logs), None)
+    if key is None:
+        return
+    own = {*SPECTRUM, key, *point.form.separate} & point.logs.keys()
+    logs = {name: point.log_values[name][:, 0] for name in own}
+
+    def changed(values: dict[str, np.ndarray]) -> PartPoint:
+        return PartPoint.of(point.space, point.parts, {**point.logs, **values}, point.tilted)
+
+    if point.modes > 1:
+        slopes = point.log_values["modulus"][:, 1:]
+        doubt = np.sum(slopes @ covariance(fit.gram) * slopes, axis=1)
+        for mode in np.argsort(-doubt)[:_TRIED_DROPS]:
+            yield changed({name: np.delete(x, mode) for name, x in logs.items()})
+    order = np.argsort(logs[key])
+    places = logs[key][order]
+    # A slower mode of the same modulus would swamp the viscosity.
+    additions = [(order[0], places[0] - _DECADE, _WEAKER), (order[-1], places[-1] + _DECADE, 2 * _WEAKER)]
+    if point.modes > 1:
+        gap = int(np.argmax(np.diff(places)))
+        additions.append((order[gap + 1], places[gap : gap + 2].mean(), _WEAKER))
+    for mode, place, weaker in additions:
+        new = {name: x[mode] for name, x in logs.items()}
+        new |= {key: place, "modulus": new["modulus"] - weaker}
+        yield changed({name: np.append(x, new[name]) for name, x in logs.items()})
