@@ -4,6 +4,7 @@ import typer
 
 from .discover import demo, discover
 from .export import export
+from .fit import fit
 from .predict import predict
 from .read import read
 from .running import run
@@ -11,12 +12,12 @@ from .simulate import simulate
 from .sweep import sweep
 
 app = typer.Typer(
-    help="Turn rheometer waveforms into a closed-form constitutive equation.",
+    help="Turn a rheometer's files into a closed-form constitutive equation.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, discover, predict, simulate, export, read, sweep):
+for command in (demo, discover, fit, predict, simulate, export, read, sweep):
     app.command()(command)
 
 

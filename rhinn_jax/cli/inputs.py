@@ -13,7 +13,7 @@ from ..errors import InputError
 from .running import say
 
 if TYPE_CHECKING:
-    from ..data import Experiment
+    from ..data import LabTest
 
 _NUMBERS = {
     "frequency": "Hz",
@@ -59,8 +59,8 @@ HoldOut = Annotated[
 
 
 class Inputs(NamedTuple):
-    experiments: "list[Experiment]"
-    held_out: "list[Experiment]"
+    experiments: "list[LabTest]"
+    held_out: "list[LabTest]"
 
 
 def load(
@@ -92,14 +92,15 @@ def load(
     return Inputs(kept, held_out)
 
 
-def pairs(option: str, values: list[str] | None) -> dict[str, str]:
-    """The NAME=VALUE settings of a repeated option."""
+def pairs(option: str, values: list[str] | None, verbatim: bool = False) -> dict[str, str]:
+    """The NAME=VALUE settings of a repeated option. A `verbatim` name may be a whole term."""
     settings = {}
     for value in values or ():
         name, _, setting = (part.strip() for part in value.partition("="))
         if not setting:
             raise InputError(f"{option} {value!r} lacks a value. Write {option} NAME=VALUE.")
-        settings[name.lower().replace("-", "_")] = setting
+        is_word = not verbatim or re.fullmatch(r"[a-z][\w-]+", name)
+        settings[name.lower().replace("-", "_") if is_word else name] = setting
     return settings
 
 
@@ -124,7 +125,7 @@ def _facts(given: dict[str, str]) -> dict[str, Any]:
     return facts
 
 
-def choose(experiments: "list[Experiment]", patterns: list[str] | None) -> "list[Experiment]":
+def choose(experiments: "list[LabTest]", patterns: list[str] | None) -> "list[LabTest]":
     """The experiments that the patterns pick, in their order in the files. No pattern picks all."""
     if not patterns:
         return experiments

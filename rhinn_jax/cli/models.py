@@ -9,7 +9,7 @@ import typer
 from .running import say
 
 if TYPE_CHECKING:
-    from ..law import Law
+    from ..law import AnyLaw
 
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model.json, or carbopol for the paper's Table 1.")
@@ -19,7 +19,7 @@ _UNITS = {"strain": "", "rate": " /s", "stress": " Pa", "omega": " rad/s"}
 
 
 class Model(NamedTuple):
-    law: "Law"
+    law: "AnyLaw"
     details: Mapping[str, Any]  # the whole of the model file
     files: list[Path]  # what must not be overwritten
 

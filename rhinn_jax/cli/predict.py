@@ -1,6 +1,7 @@
-"""`rhinn predict`: drive a law with a measured history."""
+"""`rhinn predict`: drive a law with what some tests imposed."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,11 +12,12 @@ from ..files import refuse_to_overwrite
 from . import inputs
 from .models import ModelName, open_model
 from .running import say
-from .tables import HEADINGS, extremes, tidy_columns, write_table
+from .tables import Figure, extremes, heading, require_figure_format, tidy_columns
 
 if TYPE_CHECKING:
-    from ..data import Experiment
-    from ..rheometer import Response
+    from ..data import LabTest
+
+_NAMES = {"n1": "N1", "storage": "G′", "loss": "G″"}
 
 
 def predict(
@@ -29,45 +31,81 @@ def predict(
             help="Predict steady cycles, or starts from rest. By default each starts as it did.",
         ),
     ] = None,
+    figure: Figure = None,
     columns: inputs.Columns = None,
     units: inputs.Units = None,
     given: inputs.Given = None,
     only: inputs.Only = None,
 ) -> None:
-    """Drive a law with a file's strain or, if the file is stress-controlled, with its stress."""
+    """Predict what each test measures, row by row, from what it imposed."""
+    from ..readers.tidy import write_table
     from ..rheometer import predict_all
 
     opened = open_model(model)
-    refuse_to_overwrite([out], [*opened.files, *files])
-    experiments, _ = inputs.load(files, columns, units, given, only, both_signals=False)
+    refuse_to_overwrite(filter(None, (out, figure)), [*opened.files, *files])
+    require_figure_format(figure)
+    tests, _ = inputs.load(files, columns, units, given, only, both_signals=False)
     try:
-        responses = predict_all(opened.law, experiments, steady)
+        predictions = predict_all(opened.law, tests, steady)
     except InputError as fault:
         raise InputError(f"{model} on {', '.join(map(str, files))}: {fault}") from None
-    pairs = list(zip(experiments, responses, strict=True))
-    write_table(out, [_columns(*pair) for pair in pairs])
+    pairs = list(zip(tests, predictions, strict=True))
+    write_table(out, [_columns(*pair) for pair in pairs], order=_as_read(tests))
 
-    for experiment, response in pairs:
-        print(f"{experiment.name!r}: {_outcome(experiment, response)}")
-    omegas = [2 * math.pi / experiment.period for experiment in experiments if experiment.period]
-    opened.warn(extremes(responses) | {"omega": omegas})
+    for test, prediction in pairs:
+        print(f"{test.name!r}: {_outcome(test, prediction)}")
+    opened.warn(extremes(predictions) | {"omega": [x for test in tests for x in _omegas(test)]})
     say(f"Wrote {out}")
-    if not all(response.ok for response in responses):
+    if figure:
+        from ..report import save_figure, tests_figure
+
+        save_figure(tests_figure(tests, predictions), figure)
+        say(f"Wrote {figure}")
+    if not all(prediction.ok for prediction in predictions):
         raise typer.Exit(1)
 
 
-def _columns(experiment: "Experiment", response: "Response") -> dict[str, Any]:
-    """The file's own imposed signal, the prediction, and the measurement if there is one."""
-    columns = tidy_columns(experiment.name, experiment.control, response)
-    for signal, values in experiment.samples.items():
-        columns["measured_" * (signal == experiment.observable) + HEADINGS[signal]] = values
+def _as_read(tests: Sequence["LabTest"]) -> Any:
+    """The order that puts the rows of all the tests as they stood in their files."""
+    import numpy as np
+
+    sources = [test.source for test in tests if test.source]
+    rows = np.concatenate([np.c_[np.full(x.lines.size, x.place), x.lines] for x in sources])
+    order = np.lexsort(rows.T[::-1])
+    # Tests on several sheets, or side by side, share lines. They stay one after another.
+    return order if np.diff(rows[order], axis=0).any(axis=1).all() else None
+
+
+def _omegas(test: "LabTest") -> list[float]:
+    period = getattr(test, "period", None)
+    return [2 * math.pi / period] if period else list(getattr(test, "omega", ()))
+
+
+def _columns(test: "LabTest", prediction: Any) -> dict[str, Any]:
+    """The file's own imposed signals, the prediction, and the measurement if there is one."""
+    from ..data import Experiment
+    from ..readers.tidy import signals_of, stated
+
+    if isinstance(test, Experiment):
+        columns = tidy_columns(test.name, test.control, prediction, test.flow)
+    else:
+        columns = {"experiment": test.name, **stated(test, ())}
+        columns |= {heading(signal): x for signal, x in signals_of(prediction).items()}
+    for signal, values in signals_of(test).items():
+        columns["measured_" * (signal in test.measured) + heading(signal)] = values
     return columns
 
 
-def _outcome(experiment: "Experiment", response: "Response") -> str:
-    if failure := response.failure():
+def _outcome(test: "LabTest", prediction: Any) -> str:
+    from ..data import Experiment
+
+    if failure := prediction.failure():
         return failure
-    done = f"predicted the {experiment.observable} at {experiment.time.size} times"
-    if (error := experiment.error_of(response)) is None:
-        return done
-    return f"{done}, {error:.2%} from the measured {experiment.observable}"
+    if isinstance(test, Experiment):
+        done = f"predicted the {test.observable} at {test.time.size} times"
+    else:
+        done = f"predicted the {prediction.kind} at {prediction.swept.size} points"
+    errors = test.errors_of(prediction).items()
+    parts = [f"{error:.2%} from the measured {_NAMES.get(name, name)}" for name, error in errors]
+    unknown = ["but the law has no N1"] * ("n1" in test.measured and prediction.n1 is None)
+    return ", ".join([done, *parts, *unknown])

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from . import inputs
 from .running import say
 
 if TYPE_CHECKING:
-    from ..data import Description, Experiment
+    from ..data import Description, Experiment, LabTest
 
 _HEADER = (
     "#",
@@ -35,27 +35,52 @@ def read(
     given: inputs.Given = None,
     only: inputs.Only = None,
 ) -> None:
-    """List the experiments in the files, and anything suspect about them."""
-    from ..data import describe
+    """List the tests in the files, and anything suspect about them."""
+    from ..data import Experiment, describe
     from ..readers import write_tidy
 
     refuse_to_overwrite([out] if out else [], files)
     found = inputs.load(files, columns, units, given).experiments
     numbers = {experiment: number for number, experiment in enumerate(found, 1)}
-    described = {experiment: describe(experiment) for experiment in inputs.choose(found, only)}
-    rows = [_HEADER, *(_row(numbers, e, description) for e, description in described.items())]
+    tests = inputs.choose(found, only)
+    described = {x: describe(x) for x in tests if isinstance(x, Experiment)}
+    rows = [_HEADER] + [
+        (str(numbers[x]), x.name if x.name.isprintable() else repr(x.name), *cells)
+        for x in tests
+        for cells in [_of_a_series(numbers, x, described[x]) if isinstance(x, Experiment) else _of_a_sweep(x)]
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row, suspect in zip(rows, [(), *(d.suspect for d in described.values())], strict=True):
+    suspects = [(), *(described[x].suspect if x in described else () for x in tests)]
+    for row, suspect in zip(rows, suspects, strict=True):
         print("  ".join(map(str.ljust, row, widths)).rstrip())
         if suspect:
             print(" " * widths[0], " ! " + "; ".join(suspect))
     if out:
-        write_tidy(out, list(described))
+        write_tidy(out, tests)
         say(f"Wrote {out}")
 
 
-def _row(
-    numbers: dict["Experiment", int], experiment: "Experiment", description: "Description"
+def _span(values: Any, unit: str) -> str:
+    return " to ".join(dict.fromkeys(f"{x:.4g}" for x in (values.min(), values.max()))) + unit
+
+
+def _also(test: "LabTest") -> str:
+    return f", {test.flow}" * (test.flow != "shear") + ", with N1" * ("n1" in test.measured)
+
+
+def _of_a_sweep(test: Any) -> tuple[str, ...]:
+    from ..data import Moduli
+
+    size, frequency = _span(test.swept, " /s"), ""
+    if isinstance(test, Moduli):
+        strains = test.strain[test.strain > 0]
+        size = _span(100 * strains, "%") if strains.size else "linear"
+        frequency = _span(test.omega, " rad/s")
+    return test.kind + _also(test), "", size, frequency, str(test.swept.size), ""
+
+
+def _of_a_series(
+    numbers: dict["LabTest", int], experiment: "Experiment", description: "Description"
 ) -> tuple[str, ...]:
     protocol, amplitude, omega, points, *noises, _ = description
     if protocol.endswith("rate"):
@@ -64,11 +89,8 @@ def _row(
         size = (
             f"{amplitude:.4g} Pa" if experiment.control == "stress" else f"{100 * amplitude:.4g}%"
         )
-    name = experiment.name
     return (
-        str(numbers[experiment]),
-        name if name.isprintable() else repr(name),
-        protocol + ", stress-controlled" * (experiment.control == "stress"),
+        protocol + ", stress-controlled" * (experiment.control == "stress") + _also(experiment),
         f"after {numbers[experiment.previous]}" if experiment.previous else experiment.start,
         "" if protocol in ("rest", "recovery") else size,
         f"{omega:.4g} rad/s ({omega / (2 * math.pi):.4g} Hz)" if omega else "",

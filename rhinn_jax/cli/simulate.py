@@ -12,10 +12,11 @@ from ..errors import InputError
 from ..files import refuse_to_overwrite
 from .models import ModelName, open_model
 from .running import say
-from .tables import Columns, extremes, tidy_columns, write_table
+from .tables import Figure, extremes, heading, require_figure_format, tidy_columns
 
 if TYPE_CHECKING:
-    from ..law import Law
+    from ..law import AnyLaw
+    from ..readers.tidy import Columns
     from ..rheometer import Harmonics
 
 MAX_TESTS, MAX_SAMPLES = 10_000, 5_000_000
@@ -28,14 +29,15 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "oscillation": _CYCLE | {"cycles": None},
     "amplitude-sweep": _CYCLE | {"amplitude": "0.001:10"},
     "frequency-sweep": _CYCLE | {"amplitude": "0.01", "omega": "0.01:100"},
-    "flow-curve": {"rate": "0.001:100"},
-    "start-up": {"rate": "1", "duration": "10", **_SAMPLING},
+    "flow-curve": {"rate": "0.001:100", "flow": "shear"},
+    "start-up": {"rate": "1", "duration": "10", "flow": "shear", **_SAMPLING},
     "step-strain": {"strain": "0.1", "rise_time": "0.1", "hold": "10", **_SAMPLING},
     "reversal": {"rate": "1", "duration": "10", **_SAMPLING},
     "cessation": {"rate": "1", "duration": "10", "hold": "10", **_SAMPLING},
     "creep": {"stress": ..., "duration": "100", "initial_rate": None, **_SAMPLING},
     "recovery": {"stress": ..., "duration": "100", "hold": "100", **_SAMPLING},
 }
+_WORDS = ("control", "flow")
 _SIGNED = ("rate", "strain", "stress", "initial_rate")
 
 
@@ -48,7 +50,7 @@ def _setting(text: str, **limits: int) -> Any:
 
 
 class _Results(NamedTuple):
-    table: list[Columns]
+    table: "list[Columns]"
     lines: list[str]
     failures: list[str]
     reached: dict[str, Any]
@@ -60,7 +62,7 @@ def simulate(
     protocol: Annotated[str, typer.Argument(metavar="PROTOCOL", help=", ".join(PROTOCOLS))],
     amplitude: Annotated[str | None, _values("Of strain, or in Pa with --control stress.")] = None,
     omega: Annotated[str | None, _values("Angular frequency in rad/s.")] = None,
-    rate: Annotated[str | None, _values("Shear rate in 1/s.")] = None,
+    rate: Annotated[str | None, _values("Shear or Hencky rate, in 1/s.")] = None,
     strain: Annotated[str | None, _values("Size of a step strain, as a fraction.")] = None,
     stress: Annotated[str | None, _values("Stress of creep and recovery, in Pa.")] = None,
     duration: Annotated[str | None, _values("Of the shear or creep, in s.")] = None,
@@ -68,10 +70,11 @@ def simulate(
     rise_time: Annotated[str | None, _values("Of a step strain, in s.")] = None,
     initial_rate: Annotated[str | None, _values("Start creep already flowing, in 1/s.")] = None,
     control: Annotated[Literal["strain", "stress"] | None, _setting("What oscillates.")] = None,
+    flow: Annotated[Literal["shear", "uniaxial"] | None, _setting("Of a steady rate.")] = None,
     cycles: Annotated[int | None, _setting("Oscillate from rest, not steadily.", min=1)] = None,
     points: Annotated[int | None, _setting("Samples in a cycle or stage.", min=8)] = None,
     out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the table.")] = None,
-    figure: Annotated[Path | None, typer.Option(help="Write a .svg, .pdf or .png.")] = None,
+    figure: Figure = None,
 ) -> None:
     """Run a standard test on a law.
 
@@ -82,15 +85,15 @@ def simulate(
         **{"amplitude": amplitude, "omega": omega, "rate": rate, "strain": strain},
         **{"stress": stress, "duration": duration, "hold": hold, "rise_time": rise_time},
         **{"initial_rate": initial_rate, "control": control, "cycles": cycles, "points": points},
+        flow=flow,
     )
     import jax
 
+    from ..readers.tidy import write_table
+
     opened = open_model(model)
     refuse_to_overwrite(filter(None, (out, figure)), opened.files)
-    if figure:
-        from ..report.canvas import format_of
-
-        format_of(figure)
+    require_figure_format(figure)
     run = _flow_curve if test == "flow-curve" else _sweep if "sweep" in test else _time_series
     with jax.enable_x64():
         results = run(opened.law, test, settings)
@@ -139,7 +142,7 @@ def _settings(protocol: str, **options: Any) -> tuple[str, dict[str, Any]]:
     if missing := [name for name, x in settings.items() if x is ...]:
         raise InputError(f"{test} needs a stress. Give {_flag(missing[0])}, in Pa.")
     lists = {
-        k: _numbers(k, x) for k, x in settings.items() if isinstance(x, str) and k != "control"
+        k: _numbers(k, x) for k, x in settings.items() if isinstance(x, str) and k not in _WORDS
     }
     tests = math.prod(map(len, lists.values()))
     samples = tests * settings.get("points", 1) * (settings.get("cycles") or 1)
@@ -172,7 +175,7 @@ def _numbers(name: str, text: str) -> list[float]:
     return list(dict.fromkeys(numbers))
 
 
-def _time_series(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
+def _time_series(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     """One run for each combination of the listed values."""
     import jax
 
@@ -203,14 +206,15 @@ def _time_series(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
                     name, *map(float, response.end)
                 )
             )
-    table: list[Columns] = [tidy_columns(name, control, r) for name, r in responses.items()]
+    flow = settings.get("flow", "shear")
+    table: list[Columns] = [tidy_columns(name, control, r, flow) for name, r in responses.items()]
     reached = extremes(list(responses.values()))
     return _Results(
         table, lines, failures, reached, lambda f: f.response_figure(responses, control)
     )
 
 
-def _sweep(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
+def _sweep(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     import jax
     import numpy as np
 
@@ -255,18 +259,24 @@ def _harmonic_columns(found: "Harmonics") -> dict[str, Any]:
     return columns
 
 
-def _flow_curve(law: "Law", test: str, settings: dict[str, Any]) -> _Results:
+def _flow_curve(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     import numpy as np
 
-    from ..rheometer import flow_curve
+    from ..data import FlowCurve
+    from ..readers.tidy import stated
+    from ..rheometer import predict
 
     rates = np.array(settings["rate"])
-    stress = np.asarray(flow_curve(law, rates))
-    lines = _aligned({"rate (1/s)": rates, "stress (Pa)": stress})
+    curve = predict(law, FlowCurve(rates, flow=settings["flow"]))
+    stress, columns = curve.stress, {"rate": rates, "stress": curve.stress}
+    if curve.flow == "shear" and curve.n1 is not None:
+        columns["n1"] = curve.n1
+    lines = _aligned(dict(zip(("rate (1/s)", "stress (Pa)", "N1 (Pa)"), columns.values(), strict=False)))
     failures = []
     if unsteady := int(np.isnan(stress).sum()):
         failures.append(f"The law has no steady flow at {unsteady} of the {rates.size} rates.")
-    table = {"rate_per_s": rates, "stress_pa": stress}
+    table = {heading(k): x for k, x in columns.items()}
+    table |= stated(curve, ())
     reached = {"rate": np.abs(rates), "stress": np.abs(stress)}
     return _Results([table], lines, failures, reached, lambda f: f.flow_curve_figure(rates, stress))
 

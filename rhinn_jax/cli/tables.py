@@ -1,50 +1,53 @@
-"""Simulated responses as tidy tables."""
+"""Simulated responses as tidy tables, and the option that draws them."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ..files import write_csv
+import typer
 
 if TYPE_CHECKING:
     from ..rheometer import Response
 
-Columns = Mapping[str, Any]  # by heading, an array or one value for every row
-HEADINGS = {"strain": "strain", "stress": "stress_pa", "rate": "rate_per_s"}
+Figure = Annotated[Path | None, typer.Option(help="Write a .svg, .pdf or .png.")]
 
 
-def tidy_columns(name: str, control: str, response: "Response") -> dict[str, Any]:
+def require_figure_format(figure: Path | None) -> None:
+    """Refuse a wrong name before any work is done."""
+    if figure:
+        from ..report.canvas import format_of
+
+        format_of(figure)
+
+
+def heading(signal: str) -> str:
+    """The tidy table's, but that a rate states its unit."""
+    from ..readers.tidy import HEADINGS
+
+    return "rate_per_s" if signal == "rate" else HEADINGS[signal]
+
+
+def tidy_columns(name: str, control: str, response: "Response", flow: str) -> dict[str, Any]:
     """A response under the headings that `rhinn read` and `rhinn discover` take."""
+    signals = ["time", "strain", "stress", "rate", *["n1"] * (response.n1 is not None)]
     return {
         "experiment": name,
-        "time_s": response.time,
-        **{heading: getattr(response, signal) for signal, heading in HEADINGS.items()},
+        **{heading(signal): getattr(response, signal) for signal in signals},
         "control": control,
+        **({} if flow == "shear" else {"flow": flow}),
         **{f"state_{state}": values for state, values in response.states.items()},
     }
 
 
-def write_table(path: Path, blocks: Sequence[Columns]) -> None:
-    """Write blocks of rows one after another. An unknown value is an empty cell."""
-    import numpy as np
-
-    header = list(dict.fromkeys(heading for block in blocks for heading in block))
-
-    def rows() -> Iterator[list[object]]:
-        for block in blocks:
-            columns = np.broadcast_arrays(*(np.asarray(block.get(h, ""), object) for h in header))
-            for row in zip(*(column.ravel() for column in columns), strict=True):
-                yield ["" if isinstance(x, float) and math.isnan(x) else x for x in row]
-
-    write_csv(path, header, rows())
-
-
-def extremes(responses: "Sequence[Response]") -> dict[str, list[float]]:
-    """The largest strain, rate and stress in each response."""
+def extremes(responses: Sequence[Any]) -> dict[str, list[float]]:
+    """The largest strain, rate and stress in each response or steady test that has them."""
     import numpy as np
 
     return {
-        signal: [float(np.fmax.reduce(np.abs(getattr(r, signal)), axis=None)) for r in responses]
+        signal: [
+            float(np.fmax.reduce(np.abs(values), axis=None))
+            for response in responses
+            if (values := getattr(response, signal, None)) is not None
+        ]
         for signal in ("strain", "rate", "stress")
     }

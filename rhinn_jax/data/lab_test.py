@@ -18,8 +18,9 @@ T = TypeVar("T", bound="LabTest")
 class Source(NamedTuple):
     """Where a test was read from."""
 
-    file: str
     lines: np.ndarray  # of its rows
+    file: str = ""
+    place: int = 0  # of that file among those read
 
 
 class LabTest(abc.ABC):

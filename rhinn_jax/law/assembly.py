@@ -46,7 +46,7 @@ FLOWS: Mapping[Flow, tuple[float, ...]] = {"shear": (1, 0, 0, 0), "uniaxial": (0
 EQUATIONS = {
     "rate": "sqrt(shear**2 + 2*(pull_x**2 + pull_y**2 + pull_z**2))",
     "trace": "max(xx + yy + zz, 0)",
-    "stretch": "sqrt(1 + trace/3)",
+    "stretch": "sqrt(max(1 + (xx + yy + zz)/3, 1e-06))",
     "size": "sqrt(((xx - yy)**2 + (yy - zz)**2 + (zz - xx)**2)/6 + xy**2)",
     "square": "xx**2 + 2*xy**2 + yy**2 + zz**2",
     "xx_rate": "2*shear*xy + (2*pull_x - retraction)*(1 + xx) - relaxation*xx"

@@ -106,7 +106,8 @@ class Part:
         return not {slot for slot, _ in self.terms}.isdisjoint(slots)
 
 
-_FINITE = "max(1 - trace/extension_limit, 0.001)"
+# Twice 1 − trace/limit. The root keeps it positive, so that an iteration may step past the limit.
+_FINITE = "(1 - trace/extension_limit + sqrt((1 - trace/extension_limit)**2 + 1e-06))"
 _EXCESS = "max(size/elastic_limit - 1, 0)"
 _BEYOND_YIELD = "(relaxation_time*max(size/elastic_limit, 1))"
 _RETRACTION = "(1 - 1/stretch)/min(rouse_time, relaxation_time)"
@@ -132,14 +133,14 @@ _PARTS = (
         "finite extension",
         "Relaxation quickens without bound as the stretch nears a limit.",
         "base",
-        relaxation=f"1/(relaxation_time*{_FINITE})",
+        relaxation=f"2/(relaxation_time*{_FINITE})",
     ),
     Part.of(
         "FENE",
         "Chains stiffen, and relax faster, as they near full extension (Chilcott and Rallison).",
         "base",
-        relaxation=f"1/(relaxation_time*{_FINITE})",
-        stiffening=f"1/{_FINITE} - 1",
+        relaxation=f"2/(relaxation_time*{_FINITE})",
+        stiffening=f"2/{_FINITE} - 1",
     ),
     Part.of(
         "yielding",
@@ -187,7 +188,7 @@ _PARTS = (
         "constraint release",
         "Each retraction frees other chains, and so relaxes their orientation.",
         needs=["retraction"],
-        relaxation=f"2*constraint_release*{_RETRACTION}/stretch",
+        relaxation=f"2*constraint_release*max({_RETRACTION}, 0)/stretch",
     ),
     Part.of(
         "pom-pom",

@@ -70,7 +70,7 @@ def experiment_of(
         require_numbers(table, [normal])
         history["n1"] = normal.si[rows]
     experiment = Experiment(time, **signals, **history)
-    experiment.source = Source("", table.lines[rows])
+    experiment.source = Source(table.lines[rows])
     if not (control or table.tidy) and len(signals) == 2 and stress_was_imposed(experiment):
         experiment = experiment.replace(control="stress")
     if history.get("start") == "cycle" and experiment.oscillation is None:

@@ -27,6 +27,7 @@ from .vocabulary import NAMED_BY_USER
 
 MAX_STEPS = 10_000
 _SHOWN_NAMES = 6
+_IN_MEMORY = "The table"
 _NO_TABLE = "it holds no table of numbers. It needs a time series, a flow curve or moduli."
 
 
@@ -85,22 +86,23 @@ def survey(sources: Iterable[Any], hints: Hints) -> Reading:
             f"{parts[0].label}: it has no column {name!r}. Check --column {quantity}={name}."
         )
     notes = [f"{part.label}: {note}" for part in parts for note in part.notes]
+    for place, part in enumerate(parts):
+        for test, _ in part.found:
+            file = "" if part.label == _IN_MEMORY else part.label
+            test.source = test.source and test.source._replace(file=file, place=place)
     found = (each for part in parts for each in part.found)
     ordered = sorted(found, key=lambda each: not isinstance(each.experiment, Experiment))
     return Reading(_uniquely_named(ordered), notes)
 
 
 def _part(source: Any, hints: Hints) -> _Part:
-    label = str(source) if isinstance(source, Path) else "The table"
+    label = str(source) if isinstance(source, Path) else _IN_MEMORY
     try:
         with np.errstate(all="ignore"):  # empty cells are NaN
             tables, bare_sheets = _tables_of(source, hints)
             found, notes = _experiments_in(tables, source, bare_sheets, hints)
     except InputError as fault:
         raise type(fault)(f"{label}: {fault}") from None
-    for experiment, _ in found:
-        assert experiment.source is not None
-        experiment.source = experiment.source._replace(file=label * isinstance(source, Path))
     named = {c.quantity for table in tables for c in table.columns if c.rank == NAMED_BY_USER}
     return _Part(label, found, notes, named)
 

@@ -38,7 +38,7 @@ def steady_test_of(
     test = kind(**columns, name=name, flow=stated_flow(table))  # pyright: ignore[reportAbstractUsage]
     if isinstance(test, Moduli) and table.context.exported and not test.is_swept:
         raise Unusable("it holds moduli at one frequency and amplitude, against time or temperature.")
-    test.source = Source("", table.lines[valid])
+    test.source = Source(table.lines[valid])
     return test
 
 

@@ -31,6 +31,7 @@ _PANEL = (3.6, 2.9)  # inches, margins included: about one column of a journal
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.78, 0.16, 0.5, 0.3  # inches
 _LONGEST_LABEL = 36
 _MOST_POINTS = 2000
+_LETTER = 0.017, 0.048  # the width and height of a small letter, as shares of a panel
 _LEAST_SPAN = 3.0  # of a logarithmic axis
 _ABOVE = {"loc": "center", "bbox_to_anchor": (0.5, 1.06), "handlelength": 1.2, "columnspacing": 0.8}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -125,6 +126,27 @@ def legend(axes: Axes, names: Sequence[str] | None = None, above: bool = False) 
     key.get_frame().set(linewidth=0, alpha=0.7)
     for text, name in zip(key.get_texts(), names, strict=True):
         text.set(text=label(name), parse_math=False)
+
+
+def name_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+    """Name the points of a finished panel, in a column of labels where they would overlap."""
+    axes.autoscale_view()
+    to_panel = axes.transScale + axes.transLimits
+    placed: list[tuple[float, float, float]] = []  # the left, right and height of each label
+    for x, y, name in sorted((p for p in points if 0 < p[1] < np.inf), key=lambda p: p[1]):
+        across, up = to_panel.transform((x, y))
+        width = _LETTER[0] * len(name)
+        left = across + 0.03 if across + width < 1 else across - 0.03 - width
+        heights = up + _LETTER[1] * np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6])
+        taken = [h for a, b, h in placed if a < left + width and left < b]
+        free = (h for h in heights if 0 < h < 1 and all(abs(h - t) > 0.99 * _LETTER[1] for t in taken))
+        placed.append((left, left + width, height := next(free, up)))
+        side = ("left", left) if left > across else ("right", left + width)
+        pointer = {"arrowstyle": "-", "linewidth": 0.4, "color": MEASURED, "shrinkA": 0}
+        style = {"fontsize": _FONT_SIZE - 3, "va": "center", "ha": side[0], "parse_math": False}
+        axes.annotate(
+            name, (x, y), (side[1], height), textcoords="axes fraction", arrowprops=pointer, **style
+        )
 
 
 def _tick(value: float, _: object) -> str:

@@ -38,7 +38,7 @@ def response_figure(responses: Mapping[str, Response], control: Control = "strai
 
 def draw_moduli(axes: Axes, x: Any, storage: Any, loss: Any, name: str = "", **style: Any) -> None:
     """G′ solid and G″ dashed, for logarithmic axes: a value that is not positive is left out."""
-    floor = 1e-6 * np.hypot(storage, loss)  # below this a modulus is rounding error
+    floor = 1e-6 * np.fmax(storage, loss).clip(0)  # below this a modulus is rounding error
     for values, symbol, dashes in ((storage, "G′", "-"), (loss, "G″", "--")):
         hollow = {"markerfacecolor": "white"} if symbol == "G″" else {}
         options = {"linestyle": dashes, "label": f"{symbol} {name}".strip()} | hollow | style

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Scalar
 
 from ..data.arrays import namespace
@@ -18,7 +19,8 @@ from .response import Sample
 from .solver import Vector
 from .systems import Imposed, System, rate_at_which_zero
 
-_ROUNDING = 1e6  # errors: what a component that should be zero can pick up from the others
+_ROUNDING = 100.0
+_PARITIES = (EVEN, ODD, EVEN, EVEN)  # of the components
 
 
 def hidden_at(law: Assembly, before: Sample) -> Any:
@@ -53,13 +55,15 @@ class _AssemblySystem(System):
         return jnp.where(self.flow[0], shear, normal), normal
 
     def parities(self) -> tuple[int, ...]:
-        tensor = (x for x in (EVEN, ODD, EVEN, EVEN) for _ in range(self.law.modes))
+        tensor = (x for x in _PARITIES for _ in range(self.law.modes))
         return *tensor, *[EVEN] * self.law.structures
 
     def sizes(self, peak: Vector) -> Vector:
         tensor, shares = self._split(self.hidden(peak))
-        floor = min(0.01, _ROUNDING * float(jnp.finfo(peak.dtype).eps)) ** 0.5 * tensor.max(axis=0)
-        parts = peak[: len(self.responses)], jnp.maximum(tensor, floor).ravel(), shares
+        # A normal component that should be zero picks up rounding from the stretch, which is near 1.
+        rounding = _ROUNDING * jnp.finfo(peak.dtype).eps ** 0.5 * (1 + tensor.max(axis=0))
+        tensor = jnp.maximum(tensor, np.equal(_PARITIES, EVEN)[:, None] * rounding)
+        parts = peak[: len(self.responses)], tensor.ravel(), shares
         return jnp.concatenate(parts)
 
     def shown(self, unknowns: Vector, sample: Sample) -> tuple[Vector, Scalar]:

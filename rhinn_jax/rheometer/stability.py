@@ -35,10 +35,21 @@ def extrapolation(monodromy: Float[Any, "*batch n n"], horizon: Any) -> Float[An
     A horizon of one just runs the next cycle, and an endless one is Newton's method. What the law
     conserves changes only by the solver's error, and is not extrapolated.
     """
+    damped, series = (1 - 1 / horizon) * monodromy, _series(monodromy, horizon)
+    further = _product(_product(damped, series), relaxing(monodromy, horizon))
+    return namespace(further).eye(monodromy.shape[-1]) + further
+
+
+def relaxing(monodromy: Float[Any, "*batch n n"], horizon: Any) -> Float[Any, "*batch n n"]:
+    """The projection on what relaxes within about `horizon` cycles."""
+    identity = namespace(monodromy).eye(monodromy.shape[-1])
+    return _product(identity - monodromy, _series(monodromy, horizon))
+
+
+def _series(monodromy: Any, horizon: Any) -> Any:
     xp = namespace(monodromy, horizon)
-    identity, damped = xp.eye(monodromy.shape[-1]), (1 - 1 / horizon) * monodromy
-    series = 1 / (1 - damped) if identity.size == 1 else xp.linalg.inv(identity - damped)
-    return identity + _product(_product(damped, series), _product(identity - monodromy, series))
+    matrix = xp.eye(monodromy.shape[-1]) - (1 - 1 / horizon) * monodromy
+    return 1 / matrix if matrix.shape[-1] == 1 else xp.linalg.inv(matrix)
 
 
 def _product(left: Any, right: Any) -> Any:

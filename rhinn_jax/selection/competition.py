@@ -9,6 +9,7 @@ from ..law import RICH_LIBRARY, Library, Term
 from ..law.families import ONE_EQUATION
 from .choice import Choice, beats, choose
 from .dataset import thinned
+from .host import on_host, threads
 from .part_search import EVERYTHING, assemble, linear_spectrum, menu_for, seems_inelastic
 from .policy import Policy
 from .proposals import Derivatives, by_regression, smoothed_derivatives
@@ -18,7 +19,7 @@ from .states import add_states, leaves_structure
 from .term_search import TermSearch
 from .validation import unexplained
 
-_GRID_ERROR = 0.01  # about the most, for a stiff law with a yield threshold
+_BESIDE_PARTS = 0.4  # of the effort
 _REFINABLE = 64  # lanes
 _MOST_MODES, _MOST_ROWS = 2, 100  # in the steady tests; past these no single equation is tried
 
@@ -52,15 +53,23 @@ def compete(
     rows = sum(x.swept.size for x in thinned(tests, policy) if isinstance(x, SteadyTest))
     too_broad = (spectrum and spectrum.modes > _MOST_MODES) or rows > _MOST_ROWS
     shows_little = menu_for(tests) is not EVERYTHING
-    single = None
-    if only_free or not (tensor or stretched or too_broad or shows_little):
-        single = _single_equation(tests, library, features, policy, progress)
+    tries_terms = only_free or not (tensor or stretched or too_broad or shows_little)
 
-    settled = single is not None and not leaves_structure(single)
-    assembled = None
-    if not only_free and not (single and settled and (single.size == 1 or not seems_inelastic(tests))):
-        progress("Searching over physical parts")
-        assembled = choose(assemble(tests, spectrum, policy))
+    @on_host
+    def best_assembly() -> Choice | None:
+        return choose(assemble(tests, spectrum, policy))
+
+    with threads(1) as pool:
+        # Steady tests are dear for free terms, which seldom fit them, so both searches run at once.
+        early = pool.submit(best_assembly) if not only_free and (rows or not tries_terms) else None
+        share = _BESIDE_PARTS if early else 1.0
+        single = _single_equation(tests, library, features, policy, share, progress) if tries_terms else None
+        settled = single is not None and not leaves_structure(single)
+        is_last = single and settled and (single.size == 1 or not seems_inelastic(tests))
+        assembled = None
+        if early or not (only_free or is_last):
+            progress("Searching over physical parts")
+            assembled = early.result() if early else best_assembly()
 
     free = [single] if single else []
     may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
@@ -91,6 +100,7 @@ def _single_equation(
     library: Library,
     features: Iterable[Derivatives],
     policy: Policy,
+    share: float,
     progress: Progress,
 ) -> Choice | None:
     progress("Fitting the classical models")
@@ -101,7 +111,7 @@ def _single_equation(
         if terms >= set(RICH_LIBRARY.terms) or terms >= set(map(Term, family.example.terms))
     ]
     space = Space(library, Scales.of(tests), policy, reserved=[x.example for x in families])
-    search = TermSearch.over(space, tests)
+    search = TermSearch.over(space, tests, share)
     search.add_families(families)
     if series := [x for x in tests if isinstance(x, Experiment)]:
         for table in [*features] or [smoothed_derivatives(series)]:
@@ -114,7 +124,7 @@ def _single_equation(
 
 def _confirmed_on_a_finer_grid(choice: Choice, search: TermSearch) -> Choice:
     """Check that a close fit owes no term to the error of the grid."""
-    close = choice.errors.misfit < _GRID_ERROR
+    close = choice.errors.misfit < choice.policy.grid_error
     if not close or choice.objective.data.grid.chain.size > _REFINABLE:
         return choice
     if choice.fit.point.form.classical and not choice.errors.misfit:

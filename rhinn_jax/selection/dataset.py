@@ -48,7 +48,7 @@ class Dataset:
     """
 
     def __init__(
-        self, experiments: Sequence[LabTest], template: AnyLaw, policy: Policy, resolution: int = 1
+        self, experiments: Sequence[LabTest], template: AnyLaw, policy: Policy, resolution: float = 1
     ) -> None:
         self.experiments, self.policy = list(experiments), policy
         closed_form = isinstance(template, Assembly)

@@ -77,7 +77,7 @@ def _assembly(
     space = PartSpace(tests, policy, law.parts, limits, known=law)
     logs = {name: np.log(np.maximum(np.ravel(x), 1e-30)) for name, x in law.parameters.items()}
     point = PartPoint.of(space, frozenset(space.parts), logs)
-    return PartSearch.over(space, tests, Menu((), ())), point
+    return PartSearch.over(space, tests, Menu((), ()), resolution=2), point
 
 
 def _named_assembly(
@@ -99,7 +99,7 @@ def _named_assembly(
     search = PartSearch.over(PartSpace(tests, policy, parts, limits), tests, menu)
     search.start(linear_spectrum(tests, policy) if has_modes else None, modes)
     search.explore()
-    return search
+    return search.confirmed()
 
 
 def _require_parameters(

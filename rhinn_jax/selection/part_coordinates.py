@@ -33,7 +33,9 @@ class PartForm(NamedTuple):
     @property
     def classical(self) -> str | None:
         names = (model.name for model in NAMED if model.includes(self.parts))
-        return None if self.tilted or self.separate else next(names, None)
+        # Modes that never relax at rest can differ in nothing but their yield strain.
+        usual = {"yield_strain"} if "plasticity" in self.parts else set()
+        return None if self.tilted or self.separate - usual else next(names, None)
 
     @property
     def picked(self) -> int:

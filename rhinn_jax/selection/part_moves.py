@@ -1,6 +1,6 @@
 """The neighbours of an assembly: a part added, dropped or swapped, or a change to its modes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from .part_space import SPECTRUM
 _DECADE = np.log(10)
 _WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
 _TRIED_DROPS = 2
+# What a part becomes in a limit. It can stand in for that, so dropping it alone would not tell.
+_SIMPLER = {
+    "power law": "solvent",
+    "Carreau": "solvent",
+    "Cross": "solvent",
+    "rate thinning": "plasticity",
+    "structural plasticity": "plasticity",
+    "structural viscosity": "solvent",
+    "structural yield stress": "yield stress",
+}
 
 
 def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
@@ -32,12 +42,14 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
     return PartPoint.of(space, frozenset(names), point.logs, point.tilted)
 
 
-def part_moves(point: PartPoint, offered: Iterable[str]) -> Iterator[PartPoint | None]:
+def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint | None]:
     """Each offered part dropped if the point has it, and otherwise added with what it needs."""
     parts = point.space.parts
     for name in offered:
         if name in point.parts:
             yield with_parts(point, point.parts - {name})
+            if _SIMPLER.get(name) in offered:
+                yield with_parts(point, point.parts - {name} | {_SIMPLER[name]})
             continue
         added = [parts[name]]
         while added[-1].needs and point.parts.isdisjoint(added[-1].needs):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,19 @@ _THREADS = 2
 _MAX_ROUNDS = 24
 _HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then go on
 _TOLERANCE = 0.3  # in χ², for a fit in a race
+_COARSE, _FINE = 0.5, 2  # resolutions of the grid: for the search, and to confirm a close fit
 _SHORTLIST = 3
-_PATIENCE = 2  # rounds that find no better law
+_PATIENCE = 1  # further rounds after one that finds no better law, while a misfit remains
 _MOST_FIRST_MODES = 5  # where no frequency sweep shows the spectrum
 _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
-# Soft solids are far from every classical model, so the search starts from these too.
-_FURTHER_STARTS = (("Maxwell", "plasticity", "solvent"), ("plasticity", "power law"))
+# Soft solids and thixotropic liquids are far from every classical model, so the search starts from these too.
+_FURTHER_STARTS = (
+    ("Maxwell", "plasticity", "power law"),
+    ("plasticity", "power law"),
+    ("yielding", "solvent"),
+    ("Maxwell", "solvent", "breakdown", "structural relaxation"),
+    ("plasticity", "solvent", "power-law breakdown", "three structures", "structural viscosity"),
+)
 
 
 class Menu(NamedTuple):
@@ -61,20 +69,23 @@ class PartSearch(Search):
 
     def __init__(self, objective: Objective, menu: Menu) -> None:
         super().__init__(objective, _THREADS)
-        self.menu = menu
+        self.menu, self._may_grow = menu, True
         assert isinstance(objective.space, PartSpace)
         self.space = objective.space
 
     @classmethod
-    def over(cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu) -> "PartSearch":
-        data = Dataset(tests, space.template, space.policy)
+    def over(cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = _COARSE) -> "PartSearch":
+        data = Dataset(tests, space.template, space.policy, resolution)
         return cls(Objective(space, data, Errors.first_guess(data.records)), menu)
 
     def _excuses_cautions(self, fit: FitResult) -> bool:
         return True
 
+    def passes(self, fit: FitResult) -> bool:
+        return fit.point not in self._inspections or super().passes(fit)
+
     def shortlist(self) -> list[FitResult]:
-        return [fit for fit in self.ranked()[:_SHORTLIST] if self.is_physical(fit)]
+        return [*islice(self.physical(), _SHORTLIST)]
 
     def _refit(self) -> None:
         ranked = self.ranked()
@@ -114,7 +125,9 @@ class PartSearch(Search):
         sets += [set(parts) for parts in _FURTHER_STARTS if set(parts) <= set(self.menu.parts)]
         points = [self._shortened(frozenset(parts | self._required()), logs) for parts in sets]
         count = len(points)
-        self.race([(x, None) for x in points if self.admits(x)], ((8, count // 2 + 1), (25, 0)))
+        self.race([(x, None) for x in points if self.admits(x)], ((4, count // 2 + 1), (12, 2), (20, 0)))
+        self._settle_errors()
+        self._shed_modes()
 
     def _required(self) -> set[str]:
         """The optional parts on whose parameters the user has set limits."""
@@ -133,11 +146,31 @@ class PartSearch(Search):
             point = PartPoint.of(self.space, parts, {**point.logs, **fewer})
         return point
 
+    def confirmed(self) -> "PartSearch":
+        """If the best fit is so close that the grid's error matters, the search on a finer one."""
+        old = self.objective
+        if not self.fits or self.misfit(self.ranked()[0]) > self.policy.grid_error:
+            return self
+        data = Dataset(old.data.experiments, self.space.template, self.policy, _FINE)
+        finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
+        finer.fits = self.fits
+        finer._refit()
+        finer.effort, finer._may_grow = finer.spent + self.effort / 6, False
+        finer.explore()
+        return finer
+
     def _neighbours(self, fit: FitResult) -> Iterator[PartPoint | None]:
         assert isinstance(fit.point, PartPoint)
         yield from part_moves(fit.point, [x for x in self.menu.parts if x not in self._required()])
         yield from dependence_moves(fit.point) if self.menu.dependence else ()
         yield from mode_moves(fit) if self.menu.modes else ()
+
+    def _shed_modes(self) -> None:
+        """Drop modes of the best law for as long as that pays. Fewer also make every fit cheaper."""
+        best = None
+        while self.menu.modes and self.fits and best is not (best := self.ranked()[0]):
+            fewer = [x for x in mode_moves(best) if x.modes < best.point.modes]
+            self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
     def explore(self) -> None:
         """Race the neighbours of the best law that has not had its turn, while that pays."""
@@ -145,15 +178,15 @@ class PartSearch(Search):
         for _ in range(_MAX_ROUNDS):
             self._settle_errors()
             fresh = [fit for fit in self.ranked() if fit.point.form not in self._explored]
-            if not fresh or idle > _PATIENCE or self.is_exhausted:
+            if not fresh or idle > _PATIENCE * bool(self.objective.errors.misfit) or self.is_exhausted:
                 break
             centre, best = fresh[0], self.ranked()[0].score
-            if centre.score > best + self.policy.window and not self.objective.errors.misfit:
-                break
             self._explored.add(centre.point.form)
             points = {x.form: x for x in self._neighbours(centre) if x and self.admits(x)}
-            new = [x for form, x in points.items() if form not in self._explored]
+            fits = (form for form in points if self._may_grow or form.size < centre.point.form.size)
+            new = [points[form] for form in fits if form not in self._explored]
             self.race([(centre.point, centre.guess), *((x, centre.guess) for x in new)])
+            self._shed_modes()
             idle = 0 if self.ranked()[0].score < best - 1 else idle + 1
         self._settle_errors()
 
@@ -208,7 +241,7 @@ def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Polic
     search = PartSearch.over(PartSpace(tests, policy), tests, menu)
     search.start(spectrum)
     search.explore()
-    return search
+    return search.confirmed()
 
 
 def seems_inelastic(tests: Sequence[LabTest]) -> bool:

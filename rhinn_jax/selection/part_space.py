@@ -20,7 +20,7 @@ _CREEPING = 1e-7  # of the slowest rate of the data
 _SHORTEST, _LONGEST = 0.03, 1e3  # relaxation times, over the data's shortest and longest
 _EXPONENTS = {
     "n": (0.05, 2.5),
-    "thinning_index": (0.1, 2.5),
+    "thinning_index": (0.1, 1.0),  # any higher, and the stress falls as the rate rises
     "yield_index": (1.0, 10.0),
     "stress_index": (1.0, 10.0),
     "breaking_index": (0.1, 3.0),

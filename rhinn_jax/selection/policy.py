@@ -19,7 +19,7 @@ class Policy:
     contradiction: float = 0.12  # by which two tests of one condition may differ
 
     # How long a search goes on. Work is counted, not timed, so results do not depend on the machine.
-    effort: float = 45.0  # for each search, in about the seconds that it takes on one core
+    effort: float = 30.0  # for each search, in about the seconds that it takes on one core
 
     # What a law pays for its freedom. A number costs about ln(samples). A term picked from the
     # library also pays for the search, about 2 ln(terms), which a classical model pays once.
@@ -39,6 +39,7 @@ class Policy:
     # What a residual is worth. Misfit is smooth, so dense samples do not average it out.
     observations: float = 16.0  # that the misfit over one swing of the signal is worth
     resolution: float = 1e-3  # misfit below this could be the grid's or the smoothed signal's
+    grid_error: float = 0.01  # about the most; a closer fit is confirmed on a finer grid
     first_misfit: float = 0.02  # assumed until a law has been fitted
     significance: float = 3.5  # standard errors by which misfit must stand out from the noise
 

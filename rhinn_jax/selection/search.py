@@ -63,6 +63,10 @@ class Search(abc.ABC):
         """Whether it passes the checks, and needs no caution that is not excused."""
         return self._inspected(fit)[1]
 
+    def passes(self, fit: FitResult) -> bool:
+        """Whether it is fit to be listed beside the chosen law."""
+        return self.is_physical(fit)
+
     def reject(self, fit: FitResult) -> None:
         self.fits.pop(fit.point.form, None)
 
@@ -82,7 +86,7 @@ class Search(abc.ABC):
     def leaders(self, keep: int = 1) -> list[FitResult]:
         """The best physical laws of each size."""
         by_size = groupby(sorted(self.ranked(), key=_size), _size)
-        return [fit for _, fits in by_size for fit in islice(filter(self.is_physical, fits), keep)]
+        return [fit for _, fits in by_size for fit in islice(filter(self.passes, fits), keep)]
 
     def families(self) -> list[FitResult]:
         """The best fit of each unaltered classical model, best first."""
@@ -99,7 +103,7 @@ class Search(abc.ABC):
         """Reweigh until the error model is the one that the best law's residuals support."""
         records = self.objective.records
         for _ in range(3):
-            if (best := self.best()) is None:
+            if (best := next(filter(self.passes, self.ranked()), None)) is None:
                 return
             old, new = self.objective.errors, Errors.of(records, best.response)
             # Scores do not depend on the size of a misfit, only on how it weighs the experiments.

@@ -67,7 +67,7 @@ def candidate(choice: Choice, found: Sequence[Comparison] | None = None) -> Cand
         *estimates(fit),
         error=mean_error(found or grid_comparisons(choice)),
         score=fit.score,
-        physical=choice.search.inspection(fit).passed,
+        physical=choice.search.passes(fit) or choice.search.inspection(fit).passed,
         status=fit.status,
         stats=fit.stats,
     )

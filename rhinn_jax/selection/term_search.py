@@ -32,9 +32,9 @@ class TermSearch(Search):
         self.space, self._fewest_states = objective.space, fewest_states
 
     @classmethod
-    def over(cls, space: Space, tests: Sequence[LabTest]) -> "TermSearch":
+    def over(cls, space: Space, tests: Sequence[LabTest], share: float = 1.0) -> "TermSearch":
         data = Dataset(tests, space.template, space.policy)
-        return cls(Objective(space, data, Errors.first_guess(data.records)))
+        return cls(Objective(space, data, Errors.first_guess(data.records)), share=share)
 
     def _excuses_cautions(self, fit: FitResult) -> bool:
         """In free terms they are an artefact of extrapolation, unless the fit is close."""

@@ -25,7 +25,7 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     search, policy = chosen.search, chosen.policy
     bar = chosen.fit.score
     bar += policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
-    near = filter(search.is_physical, takewhile(lambda fit: fit.score < bar, search.ranked()))
+    near = filter(search.passes, takewhile(lambda fit: fit.score < bar, search.ranked()))
     found = [Choice(search, chosen.objective, fit) for fit in islice(near, 2 * _MAX_RIVALS)]
     found += [x for x in (other.under(chosen.errors) for other in others) if x.fit.score < bar]
     distinct = {_identity(chosen): chosen}

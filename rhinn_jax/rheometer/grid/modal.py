@@ -32,6 +32,7 @@ TENSOR = len(COMPONENTS)
 SIGNALS = 3  # stress, strain and rate, which end a state if the modes share a lane
 _OF_STRESS = (*MODE_SLOTS, "viscous")
 _CONVERGED = 2e-3  # Newton's last step; that one and the further one square it twice
+_ROUNDING = 1e-11  # a stretch is near 1 at rest, so smaller components have few digits
 _NOT_POSITIVE = -1.05  # a normal component below this belongs to no conformation
 
 
@@ -66,7 +67,7 @@ def _tangent(law: Assembly, at: Known, names: Sequence[str], one: Array) -> Slot
 
     The parts are dear to differentiate, and this does it once for any number of directions.
     """
-    law, at = jax.lax.stop_gradient((law, at))
+    law, at = jax.lax.stop_gradient((law, {k: x for k, x in at.items() if k not in SLOTS}))
     zeros = jnp.zeros_like(at["xy"])
 
     @cache
@@ -174,7 +175,7 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
         *tensor, rate = unknowns = unstacked(rows)
         slots = node.slots_near(unknowns, (*COMPONENTS, *["rate", "broken"] * coupled))
         step = node.newton(unknowns, slots, coupled)
-        floor = 0.01 * sum(map(jnp.abs, tensor))
+        floor = 0.01 * jnp.minimum(sum(map(jnp.abs, tensor)), 1) + _ROUNDING
         sizes = [jnp.abs(x) + floor for x in tensor]
         if coupled:
             # A yield stress is crossed from rest, from where Newton's method cannot overshoot.

@@ -11,7 +11,7 @@ from ...law import Assembly
 from ...law.assembly import FLOWS
 from ...law.symmetry import EVEN, ODD
 from ..response import Response
-from ..stability import extrapolation, growth_of, spectral_radius
+from ..stability import extrapolation, growth_of, relaxing, spectral_radius
 from .bdf import Step
 from .layout import Grid
 from .modal import SIGNALS, TENSOR, Lanes, march
@@ -21,10 +21,12 @@ from .spacing import STEPS
 _LANES, _COUPLED_LANES, _DIRECTIONS = 64, 4, 12  # in one call of the program; more take several
 _MODES = 4  # coupled modes are padded to a multiple of this, so that few shapes are compiled
 _VARIABLES = 5  # stress, N1, the broken share, strain and rate
-_SHOTS, _TOLERANCE = 16, 3e-3  # on the last correction, whose square is the error that remains
+_ATTEMPTS, _SHOTS = 8, 8
+_TOLERANCE = 3e-3  # on the last correction, whose square is the error that remains
 _HORIZON = 1e5  # cycles; what relaxes more slowly counts as conserved
+_MOST_GAIN, _MOST_LOSS = 4.0, 0.7  # of a stretch, from one shot to the next
 _NUDGE = 1e-7
-_WORK = 0.012  # seconds for a call
+_WORK = 0.016  # seconds for a call
 _PARITIES = np.array([ODD, EVEN, EVEN, ODD, ODD])
 
 
@@ -46,12 +48,14 @@ class ModalSolver:
         guess: np.ndarray | None = None,
         *,
         adjust: Callable[[Solution], Solution] = lambda solution: solution,
-        **_: int,
+        attempts: int = _ATTEMPTS,
+        shots: int = _SHOTS,
     ) -> Solution:
         """The trajectory, and its derivatives along `directions`: parameter × mode × direction.
 
         Args:
             guess: The state at which each cycle starts, from an earlier `Solution`.
+            attempts, shots: A cycle may be run twice for each, until it closes.
         """
         grid, numbers = self.grid, law.numbers()
         directions = np.zeros((*numbers.shape, 0)) if directions is None else directions
@@ -68,7 +72,7 @@ class ModalSolver:
             for coupled in np.unique(self._coupled).tolist():
                 chains = np.flatnonzero(self._coupled == coupled)
                 shooting = _Shooting(grid, chains, law, directions, starts, coupled)
-                converged[chains], radius[chains] = shooting.run(paths)
+                converged[chains], radius[chains] = shooting.run(paths, 2 * (attempts + shots))
                 calls += shooting.calls
         converged &= np.bincount(grid.chain, ~np.isfinite(paths[..., 0, 0]).all(axis=1), radius.size) == 0
         transfer = np.broadcast_to(0.0, (*paths.shape[:3], _VARIABLES))
@@ -132,6 +136,8 @@ class _Shooting:
         if "modulus" in law.parameters:
             weights[sorted(law.parameters).index("modulus")] = self.real
         self.numbers = numbers[:, self.members] * weights  # parameter × group × mode
+        moduli = np.broadcast_to(law.parameters.get("modulus", 0.0), modes)
+        self.stiffness = (moduli[self.members] * self.real).sum(axis=1)
 
         self.cyclic = np.array([grid.chains[chain].cyclic for chain in chains], bool)
         shares = law.structures if law.has_structure else 0
@@ -176,10 +182,10 @@ class _Shooting:
         basis += [unit[row][:, None] * np.ones(size) for row in common]
         return np.array(basis), np.array(parity + [ODD] * self.coupled)
 
-    def run(self, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, paths: np.ndarray, shots: int) -> tuple[np.ndarray, np.ndarray]:
         """Add these chains to `paths`. For each: whether it converged, and its cycle's growth."""
         pending = np.ones(self.first.shape[:2], bool)
-        for _ in range(_SHOTS):
+        for _ in range(shots):
             self._march(pending)
             pending &= self.cyclic[:, None]
             if pending.any():
@@ -236,21 +242,23 @@ class _Shooting:
         self.closing[chain, group] = closing = extrapolation(monodromy, _HORIZON) @ gaps
         self.radius[chain, group] = spectral_radius(monodromy)
 
-        allowed = _TOLERANCE * (size + 0.3 * size[:, 1:2] + 0.01 * size.max(axis=1, keepdims=True))
-        again = (np.abs(closing[..., 0]) > allowed + 1e-100).any(axis=1)
-        aimed, landed = (
-            start + np.tensordot(x[..., 0], self.basis, 1) for x in (closing, gaps)
-        )
+        stress = self.outputs[last, group, 0].reshape(last.size, STEPS, -1)[..., 0]
+        swing = np.fmin(np.abs(stress).max(axis=1) / self.stiffness[group], 1)[:, None]
+        remaining = (relaxing(monodromy, _HORIZON) @ closing[..., :1])[..., 0]
+        again = ~(np.abs(remaining) <= _TOLERANCE * (size + swing)).all(axis=1)
+
+        landed = start + np.tensordot(gaps[..., 0], self.basis, 1)
+        # Where cycles drift apart, extrapolation points back to the unstable one that they leave.
+        repelled = np.linalg.det(np.eye(len(self.basis)) - monodromy) < 0
+        further = (closing - gaps)[..., 0] * np.where(repelled[:, None] & (mirror > 0), -1, 1)
+        aimed = _towards(landed, np.tensordot(further, self.basis, 1))
         if self.coupled:  # the rate is only where Newton's method starts from
             aimed[:, -1] = landed[:, -1] = mirror[:, -1:] * self.ends[last, group, 0, -1]
-        xx, xy, yy, _ = np.moveaxis(aimed[:, :TENSOR], 1, 0)
-        positive = ((1 + xx > 0) & ((1 + xx) * (1 + yy) > 0.9 * xy**2)).all(axis=1)
         retreat = self.retreat[chain, group]
-        hopeless = lost & (start == retreat).all(axis=(1, 2))
-        following = np.where(lost[:, None, None], retreat, np.where(positive[:, None, None], aimed, landed))
-        self.retreat[chain, group] = np.where(lost[:, None, None], retreat, landed)
-        again = (again | lost) & ~hopeless
-        self.first[chain[again], group[again], 0] = following[again]
+        again = (again | lost) & ~(lost & (start == retreat).all(axis=(1, 2)))
+        aimed[lost] = landed[lost] = retreat[lost]
+        self.retreat[chain, group] = landed
+        self.first[chain[again], group[again], 0] = aimed[again]
         return again
 
     def _collect(self, paths: np.ndarray) -> None:
@@ -281,3 +289,13 @@ class _Shooting:
                 first[:count] = (mirror[:, None] * paths[chain.last, -1])[:count]
             else:
                 first[[0, -2, -1], 0] = chain.before.stress, chain.before.strain, chain.before.rate
+
+
+def _towards(state: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Cell × variable × mode, moved along `change` but not so far that a stretch is lost."""
+    stretch, growth = 1 + state[:, [0, 2, 3]], change[:, [0, 2, 3]]
+    excess = np.where(growth > 0, growth / _MOST_GAIN, -growth / _MOST_LOSS) / np.abs(stretch)
+    moved = state + change / np.maximum(excess.max(axis=(1, 2)), 1)[:, None, None]
+    largest = np.sqrt(np.abs((1 + moved[:, 0]) * (1 + moved[:, 2])))
+    moved[:, 1] = np.clip(moved[:, 1], -largest, largest)
+    return moved
