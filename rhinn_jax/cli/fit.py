@@ -24,7 +24,9 @@ _TABLE = "parameters.csv"
 def fit(
     model: Annotated[
         str,
-        typer.Argument(metavar="MODEL", help="A model.json, or a name such as maxwell or giesekus."),
+        typer.Argument(
+            metavar="MODEL", help="A model.json, or a name such as maxwell or giesekus."
+        ),
     ],
     files: inputs.Files,
     out: results.Out,
@@ -94,7 +96,9 @@ def _ends(text: str) -> tuple[float, float]:
     low, colon, high = (part.strip() for part in text.partition(":"))
     if not colon:
         raise InputError(f"--bound has {text!r} for its limits. Write NAME=LOW:HIGH.")
-    return _number("--bound", low) if low else -math.inf, _number("--bound", high) if high else math.inf
+    return _number("--bound", low) if low else -math.inf, _number(
+        "--bound", high
+    ) if high else math.inf
 
 
 def _by_file(tests: Sequence["LabTest"]) -> dict[str, list["LabTest"]]:

@@ -47,7 +47,9 @@ def read(
     rows = [_HEADER] + [
         (str(numbers[x]), x.name if x.name.isprintable() else repr(x.name), *cells)
         for x in tests
-        for cells in [_of_a_series(numbers, x, described[x]) if isinstance(x, Experiment) else _of_a_sweep(x)]
+        for cells in [
+            _of_a_series(numbers, x, described[x]) if isinstance(x, Experiment) else _of_a_sweep(x)
+        ]
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     suspects = [(), *(described[x].suspect if x in described else () for x in tests)]

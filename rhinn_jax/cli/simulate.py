@@ -271,7 +271,9 @@ def _flow_curve(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     stress, columns = curve.stress, {"rate": rates, "stress": curve.stress}
     if curve.flow == "shear" and curve.n1 is not None:
         columns["n1"] = curve.n1
-    lines = _aligned(dict(zip(("rate (1/s)", "stress (Pa)", "N1 (Pa)"), columns.values(), strict=False)))
+    lines = _aligned(
+        dict(zip(("rate (1/s)", "stress (Pa)", "N1 (Pa)"), columns.values(), strict=False))
+    )
     failures = []
     if unsteady := int(np.isnan(stress).sum()):
         failures.append(f"The law has no steady flow at {unsteady} of the {rates.size} rates.")

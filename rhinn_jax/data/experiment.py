@@ -252,5 +252,3 @@ class Experiment(LabTest):
         from .history import History
 
         return History.of(self.smooth_strain)
-
-

@@ -57,7 +57,8 @@ class LabTest(abc.ABC):
         return {
             name: self._error_in(np.asarray(predicted), measured)
             for name, measured in self.measured.items()
-            if np.nan_to_num(measured).any() and (predicted := getattr(prediction, name)) is not None
+            if np.nan_to_num(measured).any()
+            and (predicted := getattr(prediction, name)) is not None
         }
 
     def error_of(self, prediction: Any) -> float | None:

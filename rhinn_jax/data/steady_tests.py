@@ -111,7 +111,9 @@ class Moduli(SteadyTest):
         flow: Flow = "shear",
     ) -> None:
         super().__init__(name, flow)
-        amplitudes = self._column("strain", np.atleast_1d(np.nan if strain is None else strain), True)
+        amplitudes = self._column(
+            "strain", np.atleast_1d(np.nan if strain is None else strain), True
+        )
         omegas = self._setting("omega", omega)
         size = max(omegas.size, amplitudes.size)
         if {omegas.size, amplitudes.size} - {1, size}:

@@ -86,7 +86,7 @@ def resolve(tests: Sequence[LabTest], tolerance: float) -> Resolution:
             gain = np.exp(ratio.real)
             scaled = {signal: gain * x for signal, x in test.measured.items()}
             kept[test] = test.replace(name=f"{test.name} × {gain:.3g}", **scaled)
-            remedy = f"As if from another loading, {_named(loser)} was scaled by {gain:.3g} to be fitted."
+            remedy = f"The fit scaled {_named(loser)} by {gain:.3g}, as for another loading."
         notes.append(f"{_described(clash)} {remedy}")
         meetings = [x for x in meetings if all(y is not loser for y in x[:2])]
     return Resolution([kept[x] for x in tests if x in kept], overruled, notes)
@@ -152,7 +152,11 @@ def _last_cycle(x: Experiment) -> tuple[float, complex] | None:
 
 
 def _curve(
-    tests: tuple[LabTest, ...], against: str, x: np.ndarray, y: np.ndarray, other: np.ndarray | float
+    tests: tuple[LabTest, ...],
+    against: str,
+    x: np.ndarray,
+    y: np.ndarray,
+    other: np.ndarray | float,
 ) -> Iterator[_Curve]:
     order = np.argsort(x, kind="stable")
     if order.size:
@@ -169,7 +173,7 @@ def _meeting(a: _Curve, b: _Curve) -> _Meeting | None:
 
 
 def _overlap(a: _Curve, b: _Curve) -> _Meeting | None:
-    """Two curves of one kind. The slow half of a flow curve is seldom steady, and is passed over."""
+    """Two curves of one kind. The slow half of a flow curve is seldom steady, and is skipped."""
     rows = np.flatnonzero(b.spans(a.x))
     if a.against != "rate":
         other = np.exp(np.interp(np.log(a.x), np.log(b.x), np.log(b.other)))
@@ -196,7 +200,9 @@ def _crossing(frequencies: _Curve, amplitudes: _Curve) -> _Meeting | None:
     if not amplitudes.spans(strain):  # it would change no faster towards smaller strains
         further = min(2 * smallest, amplitudes.x[-1])
         change = abs(amplitudes.at(further) - amplitudes.logs[0])
-        slack = change * (smallest - strain) / (further - smallest) if further > smallest else np.inf
+        slack = (
+            change * (smallest - strain) / (further - smallest) if further > smallest else np.inf
+        )
     logs = complex(frequencies.at(omega)), complex(amplitudes.at(strain))
     meeting = _Meeting(frequencies, amplitudes, f"at {omega:.3g} rad/s", logs, slack)
     return meeting if slack < _NEAR_LINEAR else None

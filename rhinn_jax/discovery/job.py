@@ -82,7 +82,9 @@ def discover(
     else:
         options = {"states": count, "tensor": tensor, "policy": policy}
         trained, found = _propose_and_select(planned.training, key, library, progress, options)
-    return Discovery.of(found, planned, held_out or (), method, settings, trained and trained.losses)
+    return Discovery.of(
+        found, planned, held_out or (), method, settings, trained and trained.losses
+    )
 
 
 def _propose_and_select(

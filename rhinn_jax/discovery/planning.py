@@ -35,9 +35,7 @@ class Plan(NamedTuple):
     contradictions: list[str]
 
 
-def plan(
-    experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAULT_POLICY
-) -> Plan:
+def plan(experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAULT_POLICY) -> Plan:
     """Leave out what cannot inform a law and, if `hold_out`, thin each long amplitude sweep."""
     left_out: dict[str, list[LabTest]] = {}
     steady: list[LabTest] = []
@@ -72,10 +70,14 @@ def plan(
         notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
     if notes:
         notes.append(f"Trained on {_listed(training)}.")
-    suspects = [f"{x.name!r}: {'; '.join(s)}" for x, (*_, s) in described.items() if s and x in training]
+    suspects = [
+        f"{x.name!r}: {'; '.join(s)}" for x, (*_, s) in described.items() if s and x in training
+    ]
     if suspects:
         notes.append(f"Worth a look in {'. In '.join(suspects[:_MOST_LISTED])}.")
-    return Plan([part for x in training for part in _split(x)], held_out, notes, overruled, contradictions)
+    return Plan(
+        [part for x in training for part in _split(x)], held_out, notes, overruled, contradictions
+    )
 
 
 def _noise(x: Experiment, description: Description) -> float:

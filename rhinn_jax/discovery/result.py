@@ -66,7 +66,9 @@ class Discovery:
         found = list(chosen.parameters)
         if isinstance(law, Law) and not chosen.family:
             pairs = zip(law.equations, chosen.coefficients, strict=True)
-            found[:0] = [x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs]
+            found[:0] = [
+                x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs
+            ]
         names = [x.name for x in found]
         return found + [x for x in self.selection.quantities if x.name not in names]
 
@@ -169,7 +171,8 @@ def _matters(comparison: Comparison) -> bool:
     """Whether a fitted value is worth a line on the console. The report and the file have all."""
     offset = abs(comparison.fitted.get("offset", 0.0))
     return (
-        bool({*comparison.fitted} - {"offset"}) or offset > _SLIGHT * np.abs(comparison.measured).max()
+        bool({*comparison.fitted} - {"offset"})
+        or offset > _SLIGHT * np.abs(comparison.measured).max()
     )
 
 

@@ -1,12 +1,12 @@
 """An assembly: a frame-invariant law that is built from physical parts.
 
     σ = Σ Gᵢ (1 + S) τᵢ + 2 η D
-    ∇τᵢ = 2 D − R τᵢ − A τᵢ² − P (τᵢ + I)
+    ∇τᵢ = 2 (1 − U) D − R τᵢ − A τᵢ² − P (τᵢ + I)
     dξⱼ/dt = (B (1 − ξⱼ) − H ξⱼ) / (1 + s)ʲ
 
 D is the rate of deformation and ∇ the upper-convected derivative. Each mode's τ is zero at rest, as
 is each broken share ξ of a structure. Every other capital, with η and s, is a slot: the sum of the
-terms that the parts put there.
+terms that the parts put there. If η feels the modes, it is the mean of what each gives.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -49,11 +49,14 @@ EQUATIONS = {
     "stretch": "sqrt(max(1 + (xx + yy + zz)/3, 1e-06))",
     "size": "sqrt(((xx - yy)**2 + (yy - zz)**2 + (zz - xx)**2)/6 + xy**2)",
     "square": "xx**2 + 2*xy**2 + yy**2 + zz**2",
-    "xx_rate": "2*shear*xy + (2*pull_x - retraction)*(1 + xx) - relaxation*xx"
+    "alignment": "(shear*xy + pull_x*xx + pull_y*yy + pull_z*zz)/max(rate, 1e-18)",
+    "xx_rate": "2*shear*xy + 2*pull_x*(1 - unbound + xx) - retraction*(1 + xx) - relaxation*xx"
     " - drag*(xx**2 + xy**2)",
-    "xy_rate": "shear*(1 + yy) + (pull_x + pull_y - relaxation - retraction - drag*(xx + yy))*xy",
-    "yy_rate": "(2*pull_y - retraction)*(1 + yy) - relaxation*yy - drag*(yy**2 + xy**2)",
-    "zz_rate": "(2*pull_z - retraction)*(1 + zz) - relaxation*zz - drag*zz**2",
+    "xy_rate": "shear*(1 - unbound + yy) + (pull_x + pull_y - retraction - relaxation)*xy"
+    " - drag*(xx + yy)*xy",
+    "yy_rate": "2*pull_y*(1 - unbound + yy) - retraction*(1 + yy) - relaxation*yy"
+    " - drag*(yy**2 + xy**2)",
+    "zz_rate": "2*pull_z*(1 - unbound + zz) - retraction*(1 + zz) - relaxation*zz - drag*zz**2",
     "mode_shear": "modulus*(1 + stiffening)*xy",
     "mode_normal": "modulus*(1 + stiffening)*(xx - yy)",
     "viscous_shear": "viscous*shear",
@@ -143,7 +146,9 @@ class Assembly(eqx.Module):
             if name not in values:
                 total = 0.0
                 for part, term in definitions(self.parts)[name]:
-                    x = value(term, {needed: found(needed) for needed in term.names}, xp, signed=False)
+                    x = value(
+                        term, {needed: found(needed) for needed in term.names}, xp, signed=False
+                    )
                     total += x if part is None or self.switches is None else self.switches[part] * x
                 values[name] = total
             return values[name]
@@ -161,7 +166,7 @@ class Assembly(eqx.Module):
         return [(pace * breaking, pace * healing) for pace in paces]
 
     def stresses(self, known: Mapping[str, Any], xp: ModuleType = jnp) -> tuple[Any, ...]:
-        """The shear stress and σ_xx − σ_yy of each mode, and then those of the viscosity."""
+        """The shear stress and σ_xx − σ_yy of each mode, then the viscous ones that it gives."""
         wanted = ("mode_shear", "mode_normal", "viscous_shear", "viscous_normal")
         return tuple(self.evaluate(wanted, known, xp))
 
@@ -178,7 +183,7 @@ class Assembly(eqx.Module):
         known = variables([0.0] * 4, []) | motion(rate, FLOWS["shear"])
         modulus, viscous = self.evaluate(("modulus", "viscous_shear"), known, xp)
         total = xp.sum(xp.atleast_1d(xp.asarray(modulus)), axis=-1, keepdims=True)
-        strain = (stress - viscous) * (stress != 0) / xp.where(total > 0, total, xp.inf)
+        strain = (stress - xp.mean(xp.atleast_1d(xp.asarray(viscous)), axis=-1, keepdims=True)) * (stress != 0) / xp.where(total > 0, total, xp.inf)
         return [strain**2, strain, 0 * strain, 0 * strain]
 
     def mode(self, index: Any) -> "Assembly":
@@ -212,7 +217,9 @@ class Assembly(eqx.Module):
         """Without the parts that are switched off, and with one value where the modes agree."""
         parts = self.active_parts
         values = {name: np.ravel(self.parameters[name]) for name in parameter_names(parts)}
-        return Assembly(parts, {k: x if np.ptp(x) or k == "modulus" else x[0] for k, x in values.items()})
+        return Assembly(
+            parts, {k: x if np.ptp(x) or k == "modulus" else x[0] for k, x in values.items()}
+        )
 
     def __str__(self) -> str:
         from .assembly_notation import as_text
@@ -278,8 +285,7 @@ def _part(part: str | Part) -> Part:
     for slot, term in part.terms:
         if slot not in SLOTS:
             raise InputError(f"There is no slot {slot!r:.60}. Use one of: {', '.join(SLOTS)}.")
-        allowed = {"rate", "broken"} if slot == "viscous" else {"rate"}
-        if slot not in MODE_SLOTS and (stray := set(term.names) - set(part.parameters) - allowed):
+        if slot in STRUCTURE_SLOTS and (stray := set(term.names) - {*part.parameters, "rate"}):
             raise InputError(f"A term for {slot} cannot name {min(stray)!r}, as {term} does.")
     return PARTS[part.name] if PARTS.get(part.name) == part else part
 

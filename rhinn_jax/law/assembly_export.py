@@ -26,14 +26,19 @@ def in_shear(law: Assembly) -> tuple[list[Any], list[Any]]:
 
     def of_mode(mode: int, wanted: tuple[str, ...]) -> Iterator[Any]:
         numbers = {k: float(np.ravel(x)[mode % np.size(x)]) for k, x in law.parameters.items()}
-        known = flow | variables(symbols[count * mode :][:count] if law.modes else [0] * count, shares)
+        numbers.setdefault("modulus", 0.0)
+        known = flow | variables(
+            symbols[count * mode :][:count] if law.modes else [0] * count, shares
+        )
 
         def found(name: str) -> Any:
             if name in known:
                 return sympy.sympify(known[name])
             total = sympy.Integer(0)
             for _, term in definitions(law.parts)[name]:
-                needed = {sympy.Symbol(x, real=True): found(x) for x in term.names if x not in numbers}
+                needed = {
+                    sympy.Symbol(x, real=True): found(x) for x in term.names if x not in numbers
+                }
                 total += symbolic(term, numbers).xreplace(needed)
             return known.setdefault(name, total)
 
@@ -42,5 +47,6 @@ def in_shear(law: Assembly) -> tuple[list[Any], list[Any]]:
     rates = [rate for mode in range(law.modes) for rate in of_mode(mode, RATES)]
     kinetics = zip(shares, law.kinetics(*of_mode(0, STRUCTURE_SLOTS)), strict=True)
     rates += [breaking * (1 - x) - healing * x for x, (breaking, healing) in kinetics]
-    parts = [of_mode(mode, ("mode_shear", "mode_normal")) for mode in range(law.modes)]
-    return rates, [sum(x) for x in zip(*parts, of_mode(0, ("viscous_shear", "viscous_normal")), strict=True)]
+    wanted, copies = ("mode_shear", "mode_normal", "viscous_shear", "viscous_normal"), max(law.modes, 1)
+    shear, normal, *viscous = map(sum, zip(*(of_mode(i, wanted) for i in range(copies)), strict=True))
+    return rates, [shear + viscous[0] / copies, normal + viscous[1] / copies]

@@ -16,14 +16,15 @@ _SLOTS = {
     "drag": "A",
     "retraction": "P",
     "stiffening": "S",
+    "unbound": "U",
     "viscous": "η",
     "breaking": "B",
     "healing": "H",
 }
 _GREEK = dict(
     zip(
-        "αβγδεηλξστΛ",
-        "alpha beta gamma delta varepsilon eta lambda xi sigma tau Lambda".split(),  # noqa: SIM905
+        "αβγδεηλξστχΛ",
+        "alpha beta gamma delta varepsilon eta lambda xi sigma tau chi Lambda".split(),  # noqa: SIM905
         strict=True,
     )
 )
@@ -86,13 +87,16 @@ def written(assembly: Assembly, style: Style) -> list[str]:
     sigma, rate, unit = (style.tensor % letter(x, "") for x in "σDI")
     tau = style.tensor % letter("τ", i)
     squared = style.terms.power % (tau, 2)
-    names = {name: symbol_of(name, style, name in varying(assembly)) for name in assembly.parameters}
+    names = {
+        name: symbol_of(name, style, name in varying(assembly)) for name in assembly.parameters
+    }
     names |= {slot: letter(x, i * (slot in MODE_SLOTS)) for slot, x in _SLOTS.items()} | {
         "rate": f"|{style.terms.name('rate')}|",
         "trace": style.trace + times + tau,
         "square": style.trace + times + squared,
         "size": f"|{tau}|",
         "stretch": letter("Λ", i),
+        "alignment": letter("χ", i),
         "broken": letter("ξ", ""),
     }
     terms = replace(style.terms, name=lambda name: names.get(name) or style.terms.name(name))
@@ -111,7 +115,8 @@ def written(assembly: Assembly, style: Style) -> list[str]:
         stress.append(times.join([*[style.sum] * bool(i), names["modulus"], *spring, tau]))
         losses = if_filled("relaxation", tau) + if_filled("drag", squared)
         losses += if_filled("retraction", f"({tau} + {unit})")
-        lines.append(f"{style.convected % tau} = {minus.join([f'2{times}{rate}', *losses])}")
+        gain = times.join(["2", *[f"(1{minus}{names['unbound']})"] * ("unbound" in slots), rate])
+        lines.append(f"{style.convected % tau} = {minus.join([gain, *losses])}")
     stress += [f"2{times}{x}" for x in if_filled("viscous", rate)]
     if assembly.structures:
         share = letter("ξ", j)

@@ -30,7 +30,9 @@ def _numeric(xp: ModuleType, signed: bool) -> dict[str, Callable[..., Any]]:
         zero = base == 0
         at_zero = xp.where(exponent < 0, xp.inf, 1.0 * (exponent == 0))
         base = xp.where(zero, 1.0, base)
-        return xp.where(zero, at_zero, base**exponent if signed else xp.exp(exponent * xp.log(base)))
+        return xp.where(
+            zero, at_zero, base**exponent if signed else xp.exp(exponent * xp.log(base))
+        )
 
     def root(x: Any) -> Any:
         return xp.where(x == 0, 0.0, xp.sqrt(xp.where(x == 0, 1.0, x)))

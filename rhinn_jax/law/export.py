@@ -54,7 +54,10 @@ def _of_a_free_law(law: Law) -> _Function:
         *_INTRODUCTION,
         "The law is singular where `factor` is not positive.",
         "",
-        *(f"variables[{i}] is {x!a}, which is {at_rest[i]!r} at rest." for i, x in enumerate(names)),
+        *(
+            f"variables[{i}] is {x!a}, which is {at_rest[i]!r} at rest."
+            for i, x in enumerate(names)
+        ),
     ]
     steps = [(factor, 1 - stress.diff(rate)), (rate, stress.subs(rate, 0) / factor)]
     return _Function("derivative", description, steps, [rate, *states])

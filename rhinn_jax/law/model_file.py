@@ -78,7 +78,9 @@ def _free_model(law: Law) -> dict[str, Any]:
         name: {"initial": float(initial), "terms": sides[name]} | ({"unit": unit} if unit else {})
         for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True)
     }
-    model = {"format": FREE_FORMAT, "terms": sides["stress"]} | ({"states": states} if states else {})
+    model = {"format": FREE_FORMAT, "terms": sides["stress"]} | (
+        {"states": states} if states else {}
+    )
     values = law.parameter_values()
     named = {PYTHON.term(t, values): t.text for t in law.terms if set(t.names) & set(values)}
     return model | ({"named": {"terms": named, "values": values}} if named else {})

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from .term import Term
 
-MODE_SLOTS = ("relaxation", "drag", "retraction", "stiffening")
+MODE_SLOTS = ("relaxation", "drag", "retraction", "stiffening", "unbound")
 STRUCTURE_SLOTS = ("breaking", "healing", "spread")
 SLOTS = (*MODE_SLOTS, "viscous", *STRUCTURE_SLOTS)
-INVARIANTS = ("rate", "trace", "stretch", "size", "square", "broken")
+INVARIANTS = ("rate", "trace", "stretch", "size", "square", "alignment", "broken", "breaking")
 
 
 class Quantity(NamedTuple):
@@ -51,6 +51,9 @@ QUANTITIES = {
     "n": Quantity("n"),
     "yield_stress": Quantity("σ_y", "Pa"),
     "creeping_rate": Quantity("δ", "1/s"),
+    "contact_consistency": Quantity("K_c", "Pa s^j"),
+    "contact_index": Quantity("j"),
+    "contact_strain": Quantity("γ_c"),
     "recovery_time": Quantity("t_r", "s"),
     "breakdown_strain": Quantity("γ_b"),
     "breaking_time": Quantity("t_b", "s"),
@@ -58,6 +61,7 @@ QUANTITIES = {
     "healing_time": Quantity("t_h", "s"),
     "healing_index": Quantity("d"),
     "slowing": Quantity("s"),
+    "network_share": Quantity("w", high=1.0),
     "softening": Quantity("f"),
     "broken_yield_strain": Quantity("γ_ξ"),
     "structure_viscosity": Quantity("η_ξ", "Pa s"),
@@ -228,6 +232,12 @@ _PARTS = (
         viscous=f"yield_stress/{_FLOWING}",
     ),
     Part.of(
+        "contacts",
+        "Flow presses particles into contact, and their friction is lost when it reverses.",
+        needs=["plasticity"],
+        viscous=f"contact_consistency*{_FLOWING}**(contact_index - 1)*exp(alignment/contact_strain)",
+    ),
+    Part.of(
         "breakdown",
         "A structure breaks over a fixed strain, and heals in time.",
         "kinetics",
@@ -277,6 +287,14 @@ _PARTS = (
         needs=_STRUCTURE,
         viscous=f"structure_stress*(1 - broken)/{_FLOWING}",
     ),
+    Part.of(
+        "transient network",
+        "Bonds that break lose their stress and heal without it, so flow lowers the modulus.",
+        "drag",
+        _STRUCTURE,
+        unbound="network_share*broken",
+        relaxation="network_share*breaking",
+    ),
 )
 PARTS: Mapping[str, Part] = {part.name: part for part in _PARTS}
 
@@ -293,4 +311,9 @@ def why_incompatible(parts: Iterable[Part]) -> str | None:
     has_structure = any(part.fills(["healing"]) for part in parts)
     if has_structure != any("broken" in part.names() for part in parts):
         return "a structure needs both a part that heals it and one that it acts through"
+    if all(any(part.fills([slot]) for part in parts) for slot in ("unbound", "retraction")):
+        return "a transient network cannot retract"
+    of_modes = set(INVARIANTS) - {"rate", "broken", "breaking"}
+    if not any(x.fills(MODE_SLOTS) for x in parts) and any(of_modes & {*x.names()} for x in parts):
+        return "a part that feels the modes needs one that relaxes them"
     return None if parts else "it has no parts"

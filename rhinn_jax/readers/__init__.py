@@ -1,7 +1,7 @@
 """Reading experiments from tables and from the files that rheometers write.
 
 A file becomes rows of cells (`sheets`), then tables (`layout`) whose columns are recognised by a
-vocabulary, then steps (`steps`), and each step a time series (`signals`) or a steady test (`steady`).
+vocabulary, then steps (`steps`), and each of those a test (`signals` or `steady`).
 """
 
 from .hints import Hints

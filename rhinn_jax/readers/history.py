@@ -42,7 +42,11 @@ def stated_history(table: Table, earlier: Mapping[str, Experiment]) -> dict[str,
                 f"line {line} has text in {column}. Give a rate in 1/s or a stress in Pa."
             )
         before = _only("before", set(column.values[column.filled].tolist()))
-    start, name, period = _word(table, "start"), _word(table, "previous"), float(table.values("period")[0])
+    start, name, period = (
+        _word(table, "start"),
+        _word(table, "previous"),
+        float(table.values("period")[0]),
+    )
     start = start and start.lower()
     if name is not None and name not in earlier:
         raise InputError(f"it continues {name!r}, but no experiment above it has that name.")

@@ -63,7 +63,9 @@ def experiment_of(
     table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
     columns = _signal_columns(table, control, hints)
     stated = stated_period(step.table.only(waveform=False), hints)
-    time, signals, period, rows = _samples(Step(table, step.cycle_rows), columns, stated, constant, note)
+    time, signals, period, rows = _samples(
+        Step(table, step.cycle_rows), columns, stated, constant, note
+    )
     history = {"start": "cycle", "period": period} if period else stated_history(table, earlier)
     history |= {"name": name, "control": control or "strain", "flow": stated_flow(table)}
     if normal := table.column("n1") if table.tidy else None:

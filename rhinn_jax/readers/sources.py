@@ -186,7 +186,9 @@ def _experiments_in(
             constant = partial(geometry.constant, table=table)
             try:
                 if kind := steady_kind(step, hints):
-                    experiment = steady_test_of(step.table, kind, name, constant, hints, said.append)
+                    experiment = steady_test_of(
+                        step.table, kind, name, constant, hints, said.append
+                    )
                 else:
                     experiment = experiment_of(step, name, constant, hints, said.append, earlier)
             except InputError as fault:

@@ -32,12 +32,14 @@ def steady_test_of(
     if not valid.any():
         raise Unusable("it has no valid points.")
     if not valid.all():
-        first = table.lines[~valid][0]
-        note(f"dropped {np.sum(~valid)} of {valid.size} rows with a missing value (first: line {first}).")
+        count, first = np.sum(~valid), table.lines[~valid][0]
+        note(f"dropped {count} of {valid.size} rows with a missing value (first: line {first}).")
     columns = {label: x[valid] for label, x in (settings | responses).items()}
     test = kind(**columns, name=name, flow=stated_flow(table))  # pyright: ignore[reportAbstractUsage]
     if isinstance(test, Moduli) and table.context.exported and not test.is_swept:
-        raise Unusable("it holds moduli at one frequency and amplitude, against time or temperature.")
+        raise Unusable(
+            "it holds moduli at one frequency and amplitude, against time or temperature."
+        )
     test.source = Source(table.lines[valid])
     return test
 
@@ -53,7 +55,9 @@ def _present(**columns: np.ndarray | None) -> dict[str, np.ndarray]:
     return {label: x for label, x in columns.items() if x is not None}
 
 
-def _moduli_columns(table: Table, hints: Hints) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _moduli_columns(
+    table: Table, hints: Hints
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     responses = _present(
         storage=_in_si(table, "storage_modulus"), loss=_in_si(table, "loss_modulus")
     )

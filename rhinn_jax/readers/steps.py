@@ -145,7 +145,9 @@ def steady_kind(step: Step, hints: Hints) -> type[SteadyTest] | None:
         return FlowCurve
     rate = np.nan_to_num(table.values("rate"))
     cyclic = hints.frequency or table.context.omega or rate.min() < 0 < rate.max()
-    return FlowCurve if table.used("rate") and not (timed or cyclic or table.used("strain")) else None
+    return (
+        FlowCurve if table.used("rate") and not (timed or cyclic or table.used("strain")) else None
+    )
 
 
 def time_series(table: Table) -> Table:

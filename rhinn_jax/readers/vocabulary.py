@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from .units import UNITS, to_si
 
-LABELS = ("experiment", "group", "action", "segment", "control", "start", "previous", "flow")  # text
+LABELS = (
+    "experiment",
+    "group",
+    "action",
+    "segment",
+    "control",
+    "start",
+    "previous",
+    "flow",
+)  # text
 
 # Before "|" stand the quantity's own names. After it stand symbols and words with other meanings:
 # those count only with a fitting unit or none, and give way to a name.

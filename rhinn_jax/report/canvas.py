@@ -139,7 +139,9 @@ def name_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
         left = across + 0.03 if across + width < 1 else across - 0.03 - width
         heights = up + _LETTER[1] * np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6])
         taken = [h for a, b, h in placed if a < left + width and left < b]
-        free = (h for h in heights if 0 < h < 1 and all(abs(h - t) > 0.99 * _LETTER[1] for t in taken))
+        free = (
+            h for h in heights if 0 < h < 1 and all(abs(h - t) > 0.99 * _LETTER[1] for t in taken)
+        )
         placed.append((left, left + width, height := next(free, up)))
         side = ("left", left) if left > across else ("right", left + width)
         pointer = {"arrowstyle": "-", "linewidth": 0.4, "color": MEASURED, "shrinkA": 0}

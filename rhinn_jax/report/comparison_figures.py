@@ -34,7 +34,13 @@ def draw_test(
     elif isinstance(test, FlowCurve):
         order = np.argsort(test.swept)
         _stresses(axes, test.swept[order], test, prediction, order, np.abs)
-        finish(axes, _axis("rate", test), "Steady " + _axis("stress", test).lower().replace("(pa", "(Pa"), title, log="xy")
+        finish(
+            axes,
+            _axis("rate", test),
+            "Steady " + _axis("stress", test).lower().replace("(pa", "(Pa"),
+            title,
+            log="xy",
+        )
     else:
         assert isinstance(test, Experiment)
         _series(axes, test, prediction, simpler, title)
@@ -43,7 +49,11 @@ def draw_test(
 
 
 def _axis(signal: str, test: LabTest) -> str:
-    stretched = {"rate": "Hencky rate (1/s)", "strain": "Hencky strain", "stress": "Tensile stress (Pa)"}
+    stretched = {
+        "rate": "Hencky rate (1/s)",
+        "strain": "Hencky strain",
+        "stress": "Tensile stress (Pa)",
+    }
     return (stretched if test.flow != "shear" else {}).get(signal) or AXES[signal]
 
 
@@ -74,10 +84,16 @@ def _series(axes: Axes, test: Experiment, prediction: Any, simpler: Any, title: 
     time, (shape, size) = test.time, test.shape
     crowded = bool(0 <= time[0] <= np.median(time) < time[-1] / _CROWDED)
     starts_up = shape == "steady rate" and test.start == "rest"
-    if test.control == "strain" and (test.needs_tensor or (starts_up and crowded)) and not test.period:
+    if (
+        test.control == "strain"
+        and (test.needs_tensor or (starts_up and crowded))
+        and not test.period
+    ):
         # Start-up is drawn as a viscosity, which puts every rate on one linear envelope.
         growth = starts_up and "n1" not in test.measured
-        _stresses(axes, time, test, prediction, np.s_[:], lambda x: np.abs(x) / size if growth else x)
+        _stresses(
+            axes, time, test, prediction, np.s_[:], lambda x: np.abs(x) / size if growth else x
+        )
         name = "η⁺ (Pa s)" if test.flow == "shear" else "Extensional η⁺ (Pa s)"
         log = "xy" if starts_up else "x" * crowded
         return finish(axes, AXES["time"], name if growth else _axis("stress", test), title, log=log)

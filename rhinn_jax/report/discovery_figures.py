@@ -45,7 +45,11 @@ class Panel(NamedTuple):
 
 
 def numbered(found: Discovery) -> list[Numbered]:
-    uses = {"fitted": found.selection.comparisons, "held out": found.held_out, "overruled": found.overruled}
+    uses = {
+        "fitted": found.selection.comparisons,
+        "held out": found.held_out,
+        "overruled": found.overruled,
+    }
     pairs = ((x, use) for use, comparisons in uses.items() for x in comparisons)
     return [Numbered(number, *pair) for number, pair in enumerate(pairs, 1)]
 
@@ -136,8 +140,18 @@ def _residuals(drawn: Sequence[Numbered], axes: Axes) -> None:
 
 def _state(found: Discovery, drawn: Sequence[Numbered], index: int, axes: Axes) -> None:
     for order, x in enumerate(drawn):
-        style = {"color": colour(order), "linewidth": 1, "linestyle": "-" if x.use == "fitted" else "--"}
-        line(axes, _progress(x.comparison), x.comparison.states[:, index], label=str(x.number), **style)
+        style = {
+            "color": colour(order),
+            "linewidth": 1,
+            "linestyle": "-" if x.use == "fitted" else "--",
+        }
+        line(
+            axes,
+            _progress(x.comparison),
+            x.comparison.states[:, index],
+            label=str(x.number),
+            **style,
+        )
     unit = " (Pa)" if found.law.state_units[index] == "Pa" else ""
     finish(axes, _PROGRESS, label(found.law.states[index]) + unit)
     legend(axes, above=True)

@@ -75,7 +75,12 @@ def _modes(chosen: Candidate) -> dict[str, list[Estimate]]:
     """The columns of an assembly's table of modes."""
     law, by_name = chosen.law, {x.name: x for x in chosen.parameters}
     names = varying(law) if isinstance(law, Assembly) else []
-    return {name: [x for key, x in by_name.items() if key.rpartition("_")[0] == name and key[-1].isdigit()] for name in names}
+    return {
+        name: [
+            x for key, x in by_name.items() if key.rpartition("_")[0] == name and key[-1].isdigit()
+        ]
+        for name in names
+    }
 
 
 def _template() -> jinja2.Template:

@@ -30,6 +30,8 @@ _STATES = {
 }
 _INVARIANTS = {
     "size": "|<b>τ</b>| is the size of its deviator, √(½ tr (dev <b>τ</b>)²)",
+    "alignment": "χ is a mode's strain along the flow, <b>τ</b>:<b>D</b>/√(2 <b>D</b>:<b>D</b>), and η"
+    " is the mean over the modes",
     "stretch": "Λ is the stretch, √(1 + tr <b>τ</b>/3)",
     "rate": '|<var class="dot">γ</var>| is √(2 <b>D</b>:<b>D</b>), in 1/s',
     "broken": "<var>ξ</var> is the broken share of the structure, on average, and is 0 at rest",
@@ -41,7 +43,9 @@ def _letter(letter: str, subscript: str) -> str:
 
 
 def _name(name: str) -> str:
-    return _SYMBOLS.get(name) or (_letter(*_STATES[name][:2]) if name in _STATES else str(escape(name)))
+    return _SYMBOLS.get(name) or (
+        _letter(*_STATES[name][:2]) if name in _STATES else str(escape(name))
+    )
 
 
 def number(value: float) -> str:
@@ -62,14 +66,21 @@ _HTML = dataclasses.replace(
 )
 
 
-_STYLE = Style(_HTML, _letter, "<b>%s</b>", '<span class="convected">%s</span>', "d%s/d<var>t</var>", "Σ", "tr")
+_STYLE = Style(
+    _HTML, _letter, "<b>%s</b>", '<span class="convected">%s</span>', "d%s/d<var>t</var>", "Σ", "tr"
+)
 
 
 def equations(law: AnyLaw) -> list[Markup]:
     """Each equation of the law. A line may break only before +, − or =."""
-    lines = written(law, _STYLE) if isinstance(law, Assembly) else law.written(_HTML, _STYLE.rate_of)
+    lines = (
+        written(law, _STYLE) if isinstance(law, Assembly) else law.written(_HTML, _STYLE.rate_of)
+    )
     # A state that has a symbol takes a dot, as the stress does.
-    lines = [re.sub(r"^d<var>(.)</var>(.*?)/d<var>t</var>", r'<var class="dot">\1</var>\2', x) for x in lines]
+    lines = [
+        re.sub(r"^d<var>(.)</var>(.*?)/d<var>t</var>", r'<var class="dot">\1</var>\2', x)
+        for x in lines
+    ]
     return [Markup(re.sub(" (?=[+−=] )", '<span class="gap"> </span>', line)) for line in lines]
 
 

@@ -54,7 +54,7 @@ def solve_adaptively(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any)
 
 
 def _leaves_modes_apart(protocol: Protocol) -> bool:
-    """Whether no mode feels another, so that the cost need not grow with the cube of their number."""
+    """Whether no mode feels another, so that each can be integrated by itself."""
     stages = (*protocol.history, *protocol.stages)
     return not protocol.loaded and all(stage.control == "strain" for stage in stages)
 
@@ -248,7 +248,9 @@ def _stage(
         shown = jax.vmap(system.shown)(path.unknowns[1:], samples)
         return _after(system, state, after, end), (samples, *shown), ~reached[1:]
 
-    after, (samples, states, n1), failed = on_system(kinds, law, state.origin, state.flow, integrate)
+    after, (samples, states, n1), failed = on_system(
+        kinds, law, state.origin, state.flow, integrate
+    )
     unknown = partial(undefined_where, inputs=(law, signal, stops))
     lost = {name: unknown(failed, getattr(samples, name)) for name in kinds[0].outputs}
     samples = samples._replace(time=state.sample.time + stops, **lost)

@@ -51,7 +51,7 @@ class _AssemblySystem(System):
     def stresses(self, hidden: Vector, rate: Scalar) -> tuple[Scalar, Scalar]:
         """The stress that the flow works against, and N1."""
         shear, normal, *viscous = self.law.stresses(self._known(hidden, rate))
-        shear, normal = shear.sum() + viscous[0], normal.sum() + viscous[1]
+        shear, normal = shear.sum() + jnp.mean(viscous[0]), normal.sum() + jnp.mean(viscous[1])
         return jnp.where(self.flow[0], shear, normal), normal
 
     def parities(self) -> tuple[int, ...]:
@@ -60,7 +60,7 @@ class _AssemblySystem(System):
 
     def sizes(self, peak: Vector) -> Vector:
         tensor, shares = self._split(self.hidden(peak))
-        # A normal component that should be zero picks up rounding from the stretch, which is near 1.
+        # A normal component that should be zero picks up the rounding of a stretch near 1.
         rounding = _ROUNDING * jnp.finfo(peak.dtype).eps ** 0.5 * (1 + tensor.max(axis=0))
         tensor = jnp.maximum(tensor, np.equal(_PARITIES, EVEN)[:, None] * rounding)
         parts = peak[: len(self.responses)], tensor.ravel(), shares
@@ -102,7 +102,9 @@ class AssemblyUnderStress(_AssemblySystem):
             if any(part.fills(["viscous"]) for part in self.law.parts):
                 return self.stresses(hidden, rate)[0] - imposed.value
             change = self.rates(hidden, rate)
-            return jax.jvp(lambda x: self.stresses(x, rate)[0], [hidden], [change])[1] - imposed.slope
+            return (
+                jax.jvp(lambda x: self.stresses(x, rate)[0], [hidden], [change])[1] - imposed.slope
+            )
 
         return rate_at_which_zero(excess)
 

@@ -108,7 +108,13 @@ def _stride(
     return change + jnp.where(even, jnp.clip(forward, -bound, bound), extra)
 
 
-def _search(shoot: Shot, guess: Vector, even: np.ndarray, tolerance: Scalar, floor: Callable[[Vector], Vector]) -> _Search:
+def _search(
+    shoot: Shot,
+    guess: Vector,
+    even: np.ndarray,
+    tolerance: Scalar,
+    floor: Callable[[Vector], Vector],
+) -> _Search:
     """Follow the law from cycle to cycle, in ever longer strides, to where it stops changing.
 
     Symmetry pins an unknown that reverses, so Newton's method serves at once if all do. One that

@@ -189,5 +189,3 @@ def _root_from_rest(excess: Callable[[Scalar], Scalar], rest: Scalar) -> Scalar:
         (guess, rest, rest + jnp.inf, guess == 0, jnp.zeros((), int)),
     )
     return jnp.where(found, direction * speed, jnp.nan)
-
-

@@ -95,7 +95,9 @@ class Choice:
         if errors is self.errors:
             return self
         objective = Objective(self.objective.space, self.objective.data, errors)
-        fit = least_squares(objective, self.fit.point, self.fit.guess, steps=steps, tolerance=tolerance)
+        fit = least_squares(
+            objective, self.fit.point, self.fit.guess, steps=steps, tolerance=tolerance
+        )
         fit = fit if fit.ok else self.fit._replace(score=np.inf)
         return replace(self, objective=objective, fit=fit)
 
@@ -129,7 +131,7 @@ def _consensus(search: Search) -> Choice:
     def doubt(choice: Choice) -> float:
         error = smooth_errors(records, choice.fit.response).mean()
         steep = sum(max(term.numbers, default=0) >= 2 for term in choice.fit.point.law.terms)
-        cost = choice.fit.point.penalty + policy.term_penalty * steep
+        cost = choice.fit.point.penalty(misfit=True) + policy.term_penalty * steep
         return float(count * np.log(error**2 + policy.unproven**2) + cost)
 
     choices = sorted((Choice.of(search, fit) for fit in search.ranked()), key=doubt)

@@ -20,6 +20,7 @@ from .term_search import TermSearch
 from .validation import unexplained
 
 _BESIDE_PARTS = 0.4  # of the effort
+_FAR_BETTER = 0.8  # of the misfit
 _REFINABLE = 64  # lanes
 _MOST_MODES, _MOST_ROWS = 2, 100  # in the steady tests; past these no single equation is tried
 
@@ -44,7 +45,9 @@ def compete(
     stretched = next((x for x in tests if x.needs_tensor), None)
     only_free = states is not None or not set(library.terms) >= set(RICH_LIBRARY.terms)
     if only_free and (tensor or stretched):
-        cause = "A tensor law" if stretched is None else f"The N1 or extension of {stretched.name!r}"
+        cause = (
+            "A tensor law" if stretched is None else f"The N1 or extension of {stretched.name!r}"
+        )
         raise InputError(
             f"{cause} needs an assembly of parts, but a number of states or a library of your own"
             " asks for an equation in shear. Leave out one of the two."
@@ -63,7 +66,11 @@ def compete(
         # Steady tests are dear for free terms, which seldom fit them, so both searches run at once.
         early = pool.submit(best_assembly) if not only_free and (rows or not tries_terms) else None
         share = _BESIDE_PARTS if early else 1.0
-        single = _single_equation(tests, library, features, policy, share, progress) if tries_terms else None
+        single = (
+            _single_equation(tests, library, features, policy, share, progress)
+            if tries_terms
+            else None
+        )
         settled = single is not None and not leaves_structure(single)
         is_last = single and settled and (single.size == 1 or not seems_inelastic(tests))
         assembled = None
@@ -74,7 +81,9 @@ def compete(
     free = [single] if single else []
     may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
     if single and states != 0 and may_hide_states and left_unexplained(single) < policy.hopeless:
-        free = add_states(single, library, states, progress)
+        # Where parts already do far better than one equation, only classical states are tried.
+        freely = assembled is None or assembled.misfit > _FAR_BETTER * single.misfit
+        free = add_states(single, library, states, progress, freely)
     if assembled is None:
         if not free:
             raise NoLawFound("No law that was tried is stable and passive on these data.")

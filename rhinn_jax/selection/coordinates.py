@@ -14,7 +14,7 @@ import numpy as np
 from ..law import Law
 from ..law.families import Family
 from ..law.law import Recipe
-from .points import Room
+from .points import Point, Room
 from .space import Space
 from .typical import LOG_RANGE, family_values, log_bounds
 
@@ -41,8 +41,8 @@ class TermForm(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TermPoint:
-    """A `Point`. Theta is the family's share plus `rest`."""
+class TermPoint(Point):
+    """Theta is the family's share plus `rest`."""
 
     space: Space
     form: TermForm
@@ -63,7 +63,7 @@ class TermPoint:
         for recipe in recipes:
             entries = space.entries(recipe)
             theta[[*entries]] = [*entries.values()]
-        for index in np.flatnonzero(theta):
+        for index in np.flatnonzero(theta).tolist():
             theta[index] = space.limited(space.name_of(index), theta[index])
         return cls.free(space, theta)
 
@@ -111,7 +111,9 @@ class TermPoint:
             usual = np.array([-1, 1]) * (LOG_RANGE if logarithmic else np.inf)
             if i >= space.count:
                 usual = np.log(space.bounds[i - space.count] / self.rest[i])
-            rows.append([*space.room(space.name_of(i), self.rest[i], usual, logarithmic), logarithmic])
+            rows.append(
+                [*space.room(space.name_of(i), self.rest[i], usual, logarithmic), logarithmic]
+            )
         low, high, logarithms = np.array(rows).T
         return Room(low, high, logarithms > 0)
 
@@ -123,8 +125,7 @@ class TermPoint:
         rest[: space.count] *= np.exp(space.leverage @ (rest - old)[space.count :])
         return replace(self, logs=self.logs + step[: self.logs.size], rest=rest)
 
-    @property
-    def penalty(self) -> float:
+    def penalty(self, misfit: bool) -> float:
         space, (family, free) = self.space, self.form
         terms = [i for i in free if i < space.count]
         unusual = np.count_nonzero(self.rest[terms] * space.usual_signs[terms] < 0)

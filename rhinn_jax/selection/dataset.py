@@ -30,7 +30,9 @@ def thinned(tests: Sequence[LabTest], policy: Policy) -> list[LabTest]:
 
     def kept(x: SteadyTest) -> SteadyTest:
         rows = np.flatnonzero(np.any([credible_rows(x, signal) for signal in x.measured], axis=0))
-        most = max(_FEWEST_SIMULATED, round(share * x.swept.size)) if x in simulated else _MOST_LINEAR
+        most = (
+            max(_FEWEST_SIMULATED, round(share * x.swept.size)) if x in simulated else _MOST_LINEAR
+        )
         picked = np.unique(np.linspace(0, rows.size - 1, most).round().astype(int))
         rows = np.sort(rows[np.argsort(x.swept[rows], kind="stable")][picked])
         return x if rows.size == x.swept.size else x.replace(rows)
@@ -48,7 +50,11 @@ class Dataset:
     """
 
     def __init__(
-        self, experiments: Sequence[LabTest], template: AnyLaw, policy: Policy, resolution: float = 1
+        self,
+        experiments: Sequence[LabTest],
+        template: AnyLaw,
+        policy: Policy,
+        resolution: float = 1,
     ) -> None:
         self.experiments, self.policy = list(experiments), policy
         closed_form = isinstance(template, Assembly)
@@ -59,7 +65,9 @@ class Dataset:
             template,
             # A first harmonic needs fewer steps than a waveform.
             resolution=[resolution / (1 if isinstance(x, Experiment) else 2) for x in tests],
-            guides=[partial(smooth_response, x) if isinstance(x, Experiment) else None for x in tests],
+            guides=[
+                partial(smooth_response, x) if isinstance(x, Experiment) else None for x in tests
+            ],
         )
         placements = iter(self.grid.placements)
         self.records: list[Record] = [
@@ -80,18 +88,25 @@ class Dataset:
         )
         self._readings: dict[int, csr_array] = {}
 
-    def _records_of(self, measurement: Measurement, placements: list[Placement]) -> list[Record]:
+    def _records_of(
+        self, measurement: Measurement, placements: list[Placement]
+    ) -> Sequence[Record]:
         x, grid = measurement.experiment, self.grid
         if isinstance(x, SteadyTest):
-            signals = [s for s in x.measured if credible_rows(x, s).sum() >= FEWEST_ROWS]
-            return [SteadyRecord(measurement, s, placements, self.policy) for s in signals]
+            return [
+                SteadyRecord(measurement, signal, placements, self.policy)
+                for signal in x.measured
+                if credible_rows(x, signal).sum() >= FEWEST_ROWS
+            ]
         assert isinstance(x, Experiment)
         nodes, folded = placements[0].nodes, grid.folded[grid.chain_of(placements[0])]
         rate = grid.motion[..., 1].ravel()[nodes]
         turns = nodes[:-1][(rate[1:] * rate[:-1] < 0) & bool(x.period)]
-        known = {s: np.count_nonzero(np.nan_to_num(y)) for s, y in x.measured.items()}
-        signals = [s for s in x.measured if s == x.observable or known[s] >= FEWEST_ROWS]
-        return [SeriesRecord(measurement, s, placements, self.policy, folded, turns) for s in signals]
+        return [
+            SeriesRecord(measurement, signal, placements, self.policy, folded, turns)
+            for signal, values in x.measured.items()
+            if signal == x.observable or np.count_nonzero(np.nan_to_num(values)) >= FEWEST_ROWS
+        ]
 
     @cached_property
     def series(self) -> dict[int, SeriesRecord]:

@@ -50,7 +50,10 @@ def fitted(
         space = Space(library, Scales.of(tests), policy, reserved=[model.example], limits=limits)
         (search := TermSearch.over(space, tests)).add_families([model], spread=8)
     else:
-        search, point = (_free_law if isinstance(model, Law) else _assembly)(model, tests, limits, policy)  # pyright: ignore[reportArgumentType]
+        if isinstance(model, Law):
+            search, point = _free_law(model, tests, limits, policy)
+        else:
+            search, point = _assembly(model, tests, limits, policy)
         search.keep(least_squares(search.objective, point, steps=_STEPS * moves))
     if not search.fits:
         raise NoLawFound("The model cannot be integrated over these experiments.")
@@ -73,7 +76,9 @@ def _assembly(
     law: Assembly, tests: Sequence[LabTest], limits: Limits, policy: Policy
 ) -> tuple[Search, PartPoint]:
     law = law.pruned()
-    _require_parameters(limits, law.parts, law.modes, [k for k, x in law.parameters.items() if x.ndim])
+    _require_parameters(
+        limits, law.parts, law.modes, [k for k, x in law.parameters.items() if x.ndim]
+    )
     space = PartSpace(tests, policy, law.parts, limits, known=law)
     logs = {name: np.log(np.maximum(np.ravel(x), 1e-30)) for name, x in law.parameters.items()}
     point = PartPoint.of(space, frozenset(space.parts), logs)
@@ -81,7 +86,11 @@ def _assembly(
 
 
 def _named_assembly(
-    model: NamedAssembly, tests: Sequence[LabTest], limits: Limits, modes: int | None, policy: Policy
+    model: NamedAssembly,
+    tests: Sequence[LabTest],
+    limits: Limits,
+    modes: int | None,
+    policy: Policy,
 ) -> Search:
     # An optional part is left out by fixing its first parameter at zero.
     off = [x for x in model.optional if limits.get(PARTS[x].parameters[0]) == (0, 0)]

@@ -99,7 +99,7 @@ def least_squares(
     promised = chi2
     if np.isfinite(chi2):
         step = _short_step(gram, gradient, point.room, damping)
-        promised += min(2 * gradient @ step + step @ gram @ step, 0)
+        promised += min(float(2 * gradient @ step + step @ gram @ step), 0)
     if objective.errors.misfit:  # this law's own misfit, if larger, widens its intervals
         gram = gram / max(1, chi2 / expected)
     return FitResult(

@@ -19,7 +19,9 @@ def limits_of(
             raise InputError(f"{name} is fixed at {x}. Give a finite number.")
     for name, (low, high) in bounds.items():
         if not low < high:
-            raise InputError(f"The bounds on {name} are {low:g} and {high:g}. Give the lower first.")
+            raise InputError(
+                f"The bounds on {name} are {low:g} and {high:g}. Give the lower first."
+            )
     return {name: (float(x), float(x)) for name, x in fix.items()} | dict(bounds)
 
 

@@ -51,7 +51,9 @@ def _columns(record: SeriesRecord, template: AnyLaw, unit: np.ndarray) -> Iterat
     else:
         yield np.abs(x.smooth_strain(x.elapsed, 1)).max() * unit[-2]
         yield doubt * offset
-    for index, state_unit in enumerate(template.state_units if isinstance(template, Law) else (), 1):
+    for index, state_unit in enumerate(
+        template.state_units if isinstance(template, Law) else (), 1
+    ):
         yield unit[index] * (
             1.0 if state_unit == "1" else _STATE_IN_PASCAL * np.abs(x.stress).max()
         )

@@ -58,7 +58,7 @@ class Objective:
         """−2 ln likelihood plus the penalty. The size of a misfit is fitted to each law anew."""
         if self.errors.misfit:
             chi2 = self.expected_chi2 * (1 + float(np.log(max(chi2 / self.expected_chi2, 1e-9))))
-        return chi2 + point.penalty
+        return chi2 + point.penalty(bool(self.errors.misfit))
 
     def _rows(self, seen: np.ndarray) -> np.ndarray:
         """The weighted response, out of an array slot × column."""

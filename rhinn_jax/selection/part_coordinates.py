@@ -15,7 +15,7 @@ from ..law import PARTS, Assembly
 from ..law.assemblies import NAMED
 from ..law.assembly import parameter_names
 from .part_space import HELD, SPECTRUM, PartSpace
-from .points import Room
+from .points import Point, Room
 
 _NUDGE = 1e-7
 _STEEPEST = 2.0  # power of a tilt
@@ -43,8 +43,8 @@ class PartForm(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PartPoint:
-    """A `Point`.
+class PartPoint(Point):
+    """Some parts, and values for their parameters.
 
     Attributes:
         logs: For each parameter: one logarithm, or one for each mode, or that at the data's middle
@@ -64,12 +64,14 @@ class PartPoint:
         logs: Mapping[str, np.ndarray],
         tilted: frozenset[str] = frozenset(),
     ) -> "PartPoint":
-        """With the `logs` that the parts name, within their bounds, and typical values for others."""
+        """With the `logs` that the parts name, within bounds, and typical values for others."""
         used = [part for part in space.parts.values() if part.name in parts]
         names = [name for name in parameter_names(used) if name not in HELD]
         modes = np.size(logs.get("modulus", 1.0))
         found = {
-            name: logs.get(name, np.full(modes if name in SPECTRUM else 1, np.log(space.typical[name])))
+            name: logs.get(
+                name, np.full(modes if name in SPECTRUM else 1, np.log(space.typical[name]))
+            )
             for name in names
         }
         tilted = tilted & set(names)
@@ -99,13 +101,15 @@ class PartPoint:
 
     @cached_property
     def log_values(self) -> dict[str, np.ndarray]:
-        """For each parameter, mode × column: its logarithm, then the slope along each coordinate."""
+        """For each parameter, mode × column: its logarithm, and the slopes along coordinates."""
         size, (low, high, _) = self._coordinates.size, self.room
         nudges = _NUDGE * np.eye(size, 1 + size, 1) * (low != high)[:, None]
         logs = self._by_name(self._coordinates[:, None] + nudges)
         for name in self.tilted:
             since = logs["relaxation_time"] + np.log(self.space.scales.omega)
-            logs[name] = np.clip(logs[name][0] + logs[name][1] * since, *np.log(self.space.bounds(name)))
+            logs[name] = np.clip(
+                logs[name][0] + logs[name][1] * since, *np.log(self.space.bounds(name))
+            )
         shape = max(self.modes, 1), 1 + size
         tables = {name: np.c_[x[:, 0], (x[:, 1:] - x[:, :1]) / _NUDGE] for name, x in logs.items()}
         return {name: np.broadcast_to(x, shape) for name, x in tables.items()}
@@ -114,7 +118,9 @@ class PartPoint:
     def template(self) -> Assembly:
         space, count = self.space, max(self.modes, 1)
         values = {name: np.full(count, space.typical[name]) for name in space.names}
-        values |= {name: np.full(count, space.limits[name][0]) for name in HELD if name in space.limits}
+        values |= {
+            name: np.full(count, space.limits[name][0]) for name in HELD if name in space.limits
+        }
         values |= {"modulus": np.zeros(count)} if "modulus" in values else {}
         values |= {name: np.exp(x[:, 0]) for name, x in self.log_values.items()}
         switches = np.array([float(name in self.parts) for name in space.parts])
@@ -122,8 +128,10 @@ class PartPoint:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """The modes from the fastest to the slowest, unless the user has limited one by its number."""
-        key = next((x for x in ("relaxation_time", *sorted(self.form.separate)) if x in self.logs), None)
+        """The modes from fastest to slowest, unless the user has limited one by its number."""
+        key = next(
+            (x for x in ("relaxation_time", *sorted(self.form.separate)) if x in self.logs), None
+        )
         if key is None or any(name[-1].isdigit() for name in self.space.limits):
             return np.arange(max(self.modes, 1))
         return np.argsort(self.log_values[key][:, 0], kind="stable")
@@ -164,9 +172,9 @@ class PartPoint:
         linear = (*SPECTRUM, "solvent_viscosity")
         return sum(x.size for name, x in self.logs.items() if name not in linear)
 
-    @property
-    def penalty(self) -> float:
+    def penalty(self, misfit: bool) -> float:
         policy, nonlinear = self.space.policy, self.nonlinear_size
         choices = 1 if self.form.classical else len(self.parts & PARTS.keys())
         total = policy.part_penalty * nonlinear + policy.family_penalty * choices
-        return total + policy.spectrum_penalty * (self.form.size - nonlinear)
+        total += policy.spectrum_penalty * (self.form.size - nonlinear)
+        return total * (policy.misfit_discount if misfit else 1)

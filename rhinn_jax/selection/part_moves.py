@@ -34,8 +34,7 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
         names = {
             part.name
             for part in kept
-            if (not part.needs or names & set(part.needs))
-            and (acts or not part.fills(["healing"]))
+            if (not part.needs or names & set(part.needs)) and (acts or not part.fills(["healing"]))
         }
     if why_incompatible(space.parts[name] for name in sorted(names)):
         return None
@@ -80,7 +79,10 @@ def mode_moves(fit: FitResult) -> Iterator[PartPoint]:
     point = fit.point
     assert isinstance(point, PartPoint)
     # The modes differ in their time or, if they never relax at rest, in their yield strain.
-    key = next((x for x in ("relaxation_time", "yield_strain", "broken_yield_strain") if x in point.logs), None)
+    key = next(
+        (x for x in ("relaxation_time", "yield_strain", "broken_yield_strain") if x in point.logs),
+        None,
+    )
     if key is None:
         return
     own = {*SPECTRUM, key, *point.form.separate} & point.logs.keys()
@@ -97,7 +99,10 @@ def mode_moves(fit: FitResult) -> Iterator[PartPoint]:
     order = np.argsort(logs[key])
     places = logs[key][order]
     # A slower mode of the same modulus would swamp the viscosity.
-    additions = [(order[0], places[0] - _DECADE, _WEAKER), (order[-1], places[-1] + _DECADE, 2 * _WEAKER)]
+    additions = [
+        (order[0], places[0] - _DECADE, _WEAKER),
+        (order[-1], places[-1] + _DECADE, 2 * _WEAKER),
+    ]
     if point.modes > 1:
         gap = int(np.argmax(np.diff(places)))
         additions.append((order[gap + 1], places[gap : gap + 2].mean(), _WEAKER))

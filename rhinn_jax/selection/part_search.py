@@ -27,15 +27,17 @@ _MAX_ROUNDS = 24
 _HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then go on
 _TOLERANCE = 0.3  # in χ², for a fit in a race
 _COARSE, _FINE = 0.5, 2  # resolutions of the grid: for the search, and to confirm a close fit
-_SHORTLIST = 3
-_PATIENCE = 1  # further rounds after one that finds no better law, while a misfit remains
+_USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
+_SHORTER = 2  # numbers
+_PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
 _MOST_FIRST_MODES = 5  # where no frequency sweep shows the spectrum
 _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
-# Soft solids and thixotropic liquids are far from every classical model, so the search starts from these too.
+# Soft solids and thixotropic liquids are far from every classical model, so these are starts too.
 _FURTHER_STARTS = (
     ("Maxwell", "plasticity", "power law"),
     ("plasticity", "power law"),
     ("yielding", "solvent"),
+    ("plasticity", "solvent", "power-law breakdown", "transient network", "contacts"),
     ("Maxwell", "solvent", "breakdown", "structural relaxation"),
     ("plasticity", "solvent", "power-law breakdown", "three structures", "structural viscosity"),
 )
@@ -70,11 +72,14 @@ class PartSearch(Search):
     def __init__(self, objective: Objective, menu: Menu) -> None:
         super().__init__(objective, _THREADS)
         self.menu, self._may_grow = menu, True
+        self._pace = 1.0  # cheap fits take more steps
         assert isinstance(objective.space, PartSpace)
         self.space = objective.space
 
     @classmethod
-    def over(cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = _COARSE) -> "PartSearch":
+    def over(
+        cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = _COARSE
+    ) -> "PartSearch":
         data = Dataset(tests, space.template, space.policy, resolution)
         return cls(Objective(space, data, Errors.first_guess(data.records)), menu)
 
@@ -85,18 +90,26 @@ class PartSearch(Search):
         return fit.point not in self._inspections or super().passes(fit)
 
     def shortlist(self) -> list[FitResult]:
-        return [*islice(self.physical(), _SHORTLIST)]
+        """The best, and the best that is clearly shorter if the evidence is not far against it."""
+        if (best := self.best()) is None:
+            return []
+        near = (x for x in self.ranked() if x.score < best.score + self.policy.window)
+        shorter = (x for x in near if x.point.form.size <= best.point.form.size - _SHORTER)
+        return [best, *islice(filter(self.is_physical, shorter), 1)]
 
     def _refit(self) -> None:
         ranked = self.ranked()
-        by_size = {fit.point.form.size: fit for fit in reversed(ranked)}
-        others = {id(fit): fit for fit in (*by_size.values(), *self.families(), *ranked[:8])}
+        longest = ranked[0].point.form.size + 1 if ranked else 0
+        by_size = {x.point.form.size: x for x in reversed(ranked) if x.point.form.size <= longest}
+        others = {id(fit): fit for fit in (*by_size.values(), *self.families(), *ranked[:6])}
         self.fits = {}
-        self._fit_all([(f.point, f.guess) for f in others.values() if all(f is not x for x in ranked[:3])], 0)
-        self._fit_all([(f.point, f.guess) for f in ranked[:3]], 12)
+        self._fit_all(
+            [(f.point, f.guess) for f in others.values() if all(f is not x for x in ranked[:3])], 0
+        )
+        self._fit_all([(f.point, f.guess) for f in ranked[:2]], 8)
 
     def _fit_all(self, starts: Sequence[tuple], steps: int) -> list[FitResult]:
-        """Fit from each point and guess. The fits that ran are returned, the most promising first."""
+        """Fit from each point and guess. Those that ran are returned, the most promising first."""
 
         @on_host
         def fit(start: tuple) -> FitResult:
@@ -112,20 +125,31 @@ class PartSearch(Search):
         """Fit all a little, the more promising of them further, and the best to the end."""
         self._tried |= {point.form for point, _ in starts}
         for steps, going_on in heats:
-            starts = [(x.point, x.guess) for x in self._fit_all(starts, steps)[:going_on]]
+            fits = self._fit_all(starts, round(steps * (1 if self.is_exhausted else self._pace)))
+            starts = [(x.point, x.guess) for x in fits[:going_on]]
+            if fits:
+                cost = np.median([x.work / (1 + x.stats.trials) for x in fits])
+                self._pace = float(np.clip(_USUAL_COST / cost, 1, _FASTEST))
 
     def admits(self, point: PartPoint) -> bool:
-        return self.policy.allows(point.form.size, point.nonlinear_size) and point.modes <= MAX_MODES
+        return (
+            self.policy.allows(point.form.size, point.nonlinear_size) and point.modes <= MAX_MODES
+        )
 
     def start(self, spectrum: PartPoint | None, modes: int | None = None) -> None:
         """Fit each model of the menu, with the modes of `spectrum` or that many."""
         logs = _first_modes(self.space, self.objective.data.experiments, spectrum, modes)
         extra = spectrum.parts - {"Maxwell"} if spectrum else frozenset()
-        sets = [{*model.parts, *(extra & {*model.optional} & {*self.menu.parts})} for model in self.menu.models]
+        sets = [
+            {*model.parts, *(extra & {*model.optional} & {*self.menu.parts})}
+            for model in self.menu.models
+        ]
         sets += [set(parts) for parts in _FURTHER_STARTS if set(parts) <= set(self.menu.parts)]
         points = [self._shortened(frozenset(parts | self._required()), logs) for parts in sets]
         count = len(points)
-        self.race([(x, None) for x in points if self.admits(x)], ((4, count // 2 + 1), (12, 2), (20, 0)))
+        self.race(
+            [(x, None) for x in points if self.admits(x)], ((4, count // 2 + 1), (12, 2), (20, 0))
+        )
         self._settle_errors()
         self._shed_modes()
 
@@ -137,26 +161,27 @@ class PartSearch(Search):
     def _shortened(self, parts: frozenset[str], logs: dict[str, np.ndarray]) -> PartPoint:
         """With as many of the modes as the size allows."""
         point = PartPoint.of(self.space, parts, logs)
-        if point.modes > 1 and "relaxation_time" not in point.logs:  # they would all be alike
+        if point.modes and "relaxation_time" not in point.logs and (point.modes > 1 or self.menu.modes):
             strains = np.log(self.space.typical["yield_strain"] * np.array([0.1, 3.0]))
             halves = np.logaddexp.reduce(logs["modulus"]) - np.array([0.0, 4.0])
             point = PartPoint.of(self.space, parts, {"modulus": halves, "yield_strain": strains})
         while point.modes > 1 and not self.admits(point) and self.menu.modes:
-            fewer = {name: _resampled(x, point.modes - 1) for name, x in point.logs.items() if x.size > 1}
+            fewer = {
+                name: _resampled(x, point.modes - 1) for name, x in point.logs.items() if x.size > 1
+            }
             point = PartPoint.of(self.space, parts, {**point.logs, **fewer})
         return point
 
     def confirmed(self) -> "PartSearch":
-        """If the best fit is so close that the grid's error matters, the search on a finer one."""
-        old = self.objective
-        if not self.fits or self.misfit(self.ranked()[0]) > self.policy.grid_error:
-            return self
-        data = Dataset(old.data.experiments, self.space.template, self.policy, _FINE)
+        """The search on a finer grid, where a law that fits closely may lose what it owed to that."""
+        old, close = self.objective, self.fits and self.misfit(self.ranked()[0]) < self.policy.grid_error
+        data = Dataset(old.data.experiments, self.space.template, self.policy, _FINE if close else 1)
         finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
         finer.fits = self.fits
         finer._refit()
-        finer.effort, finer._may_grow = finer.spent + self.effort / 6, False
-        finer.explore()
+        finer.effort, finer._may_grow = finer.spent + self.effort / 10, False
+        if close and not self.is_exhausted:
+            finer.explore()
         return finer
 
     def _neighbours(self, fit: FitResult) -> Iterator[PartPoint | None]:
@@ -173,12 +198,19 @@ class PartSearch(Search):
             self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
     def explore(self) -> None:
-        """Race the neighbours of the best law that has not had its turn, while that pays."""
+        """Race the neighbours of the best law that has not had its turn, while it pays."""
         idle = 0
         for _ in range(_MAX_ROUNDS):
             self._settle_errors()
             fresh = [fit for fit in self.ranked() if fit.point.form not in self._explored]
-            if not fresh or idle > _PATIENCE * bool(self.objective.errors.misfit) or self.is_exhausted:
+            if idle:  # look further afield than the leader with a part more or less
+                near = [form.parts for form in self._explored]  # pyright: ignore[reportAttributeAccessIssue]
+                fresh = [x for x in fresh if all(len(x.point.parts ^ y) > 1 for y in near)]
+            if (
+                not fresh
+                or idle > _PATIENCE * bool(self.objective.errors.misfit)
+                or self.is_exhausted
+            ):
                 break
             centre, best = fresh[0], self.ranked()[0].score
             self._explored.add(centre.point.form)
@@ -213,12 +245,18 @@ def _first_modes(
     """Those of the spectrum, or else about one for each decade of time that the data span."""
     if spectrum:
         count = modes or spectrum.modes
-        logs = {name: x[spectrum.order] for name, x in spectrum.logs.items() if x.size == spectrum.modes and name != "solvent_viscosity"}
+        logs = {
+            name: x[spectrum.order]
+            for name, x in spectrum.logs.items()
+            if x.size == spectrum.modes and name != "solvent_viscosity"
+        }
         if count == spectrum.modes or min(count, spectrum.modes) > 1:
             return {**spectrum.logs} | {name: _resampled(x, count) for name, x in logs.items()}
     scales, sweeps = space.scales, _frequency_sweeps(tests)
     decades = math.log10(scales.fastest / scales.slowest)
-    count = modes or (math.ceil(decades) + 1 if sweeps else min(max(round(decades), 1), _MOST_FIRST_MODES))
+    count = modes or (
+        math.ceil(decades) + 1 if sweeps else min(max(round(decades), 1), _MOST_FIRST_MODES)
+    )
     reach = max(np.log(scales.fastest / scales.slowest), count - 1.0) / 2 * (count > 1)
     times = np.linspace(-reach, reach, count) - np.log(scales.omega)
     moduli = np.log(scales.modulus / count) - 0.3 * (times - times[0])
@@ -226,7 +264,9 @@ def _first_modes(
         omega = np.concatenate([x.omega for x in sweeps])
         size = np.concatenate([np.nan_to_num(x.measured.get("loss", x.magnitude)) for x in sweeps])
         order = np.argsort(omega)[size[np.argsort(omega)] > 0]
-        moduli = np.interp(-times, np.log(omega[order]), np.log(size[order])) if order.size else moduli
+        moduli = (
+            np.interp(-times, np.log(omega[order]), np.log(size[order])) if order.size else moduli
+        )
     return {"modulus": moduli, "relaxation_time": times}
 
 

@@ -25,6 +25,7 @@ _EXPONENTS = {
     "stress_index": (1.0, 10.0),
     "breaking_index": (0.1, 3.0),
     "healing_index": (0.1, 3.0),
+    "contact_index": (0.02, 1.0),
 }
 
 
@@ -58,7 +59,10 @@ class PartSpace:
     def bounds(self, name: str, mode: int | None = None) -> tuple[float, float]:
         """Between which a parameter, or its value for that mode, is fitted."""
         scales, (_, _, least, most) = self.scales, quantity(name)
-        low, high = self.typical[name] * math.exp(-LOG_RANGE), self.typical[name] * math.exp(LOG_RANGE)
+        low, high = (
+            self.typical[name] * math.exp(-LOG_RANGE),
+            self.typical[name] * math.exp(LOG_RANGE),
+        )
         if name == "relaxation_time":
             low, high = _SHORTEST / max(scales.fastest, scales.rate), _LONGEST / scales.slowest
         low, high = _EXPONENTS.get(name, (low, high))
@@ -102,6 +106,9 @@ def _typical(scales: Scales, slowest: float) -> dict[str, float]:
         "n": 0.5,
         "yield_stress": 0.1 * scales.stress * (slowest / scales.rate) ** 0.4,
         "creeping_rate": _CREEPING * slowest,
+        "contact_consistency": 0.2 * scales.stress / scales.rate**0.3,
+        "contact_index": 0.3,
+        "contact_strain": 2 * strain,
         "recovery_time": 2 * time,
         "breakdown_strain": 2 * time * rate,
         "breaking_time": 1 / rate,
@@ -109,6 +116,7 @@ def _typical(scales: Scales, slowest: float) -> dict[str, float]:
         "healing_time": 0.3 / rate,
         "healing_index": 0.5,
         "slowing": 3.0,
+        "network_share": 0.9,
         "softening": 1.0,
         "broken_yield_strain": 3 * strain,
         "structure_viscosity": 0.5 * scales.stress / scales.rate,

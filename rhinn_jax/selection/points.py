@@ -1,6 +1,8 @@
 """What a fit needs of a law and its coordinates, whether it has free terms or physical parts."""
 
-from typing import NamedTuple, Protocol, Self
+import abc
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -48,36 +50,35 @@ class Form(Protocol):
         ...
 
 
-class Point(Protocol):
-    """A form with values."""
+class Point(abc.ABC):
+    """Values for a `form`, which is a `Form`."""
 
-    @property
-    def form(self) -> Form: ...
-
-    @property
+    @cached_property
+    @abc.abstractmethod
     def template(self) -> AnyLaw:
         """The law with all that its space offers, most of it unused. It compiles nothing new."""
-        ...
 
-    @property
+    @cached_property
+    @abc.abstractmethod
     def law(self) -> AnyLaw: ...
 
     @property
+    @abc.abstractmethod
     def directions(self) -> np.ndarray:
         """The derivative of the template's numbers along each coordinate, the last axis."""
-        ...
 
-    @property
+    @cached_property
+    @abc.abstractmethod
     def room(self) -> Room: ...
 
-    @property
-    def penalty(self) -> float:
-        """What it pays, in χ², for its freedom."""
-        ...
+    @abc.abstractmethod
+    def penalty(self, misfit: bool) -> float:
+        """What it pays, in χ², for its freedom, where the residual has a misfit or is noise."""
 
     @property
+    @abc.abstractmethod
     def nonlinear_size(self) -> int:
         """How many numbers it fits besides a linear spectrum."""
-        ...
 
-    def moved(self, step: np.ndarray) -> Self: ...
+    @abc.abstractmethod
+    def moved(self, step: np.ndarray) -> "Point": ...

@@ -18,8 +18,8 @@ class Policy:
     most_rows: int = 64  # of steady tests in all, that a fit simulates; errors count every row
     contradiction: float = 0.12  # by which two tests of one condition may differ
 
-    # How long a search goes on. Work is counted, not timed, so results do not depend on the machine.
-    effort: float = 30.0  # for each search, in about the seconds that it takes on one core
+    # How long a search goes on. Work is counted, not timed, so a faster machine changes nothing.
+    effort: float = 24.0  # for each search, in about the seconds that it takes on one core
 
     # What a law pays for its freedom. A number costs about ln(samples). A term picked from the
     # library also pays for the search, about 2 ln(terms), which a classical model pays once.
@@ -29,6 +29,7 @@ class Policy:
     sign_penalty: float = 7.0  # for a term that cancels others instead of dissipating
     part_penalty: float = 8.0  # for each nonlinear number of an assembly
     spectrum_penalty: float = 5.0  # for each modulus and relaxation time
+    misfit_discount: float = 0.5  # on those two, since a misfit is worth few observations
     max_size: int | None = None  # how many numbers a law may have in all
     max_nonlinear_size: int = 12  # and besides a linear spectrum
     free_size: int = 9  # how many a search over free terms may fit

@@ -34,13 +34,18 @@ def quantities(choice: Choice) -> Iterator[Estimate]:
         yield positive(fit, "yield_stress", stress[0], slopes, "Pa")
     if isinstance(law, Assembly) and fit.point.modes > 1:
         values = law.nudged(_NUDGE * fit.point.directions).parameters
-        moduli, times = values["modulus"], values["relaxation_time"] if "relaxation_time" in fit.point.logs else None
+        moduli, times = (
+            values["modulus"],
+            values["relaxation_time"] if "relaxation_time" in fit.point.logs else None,
+        )
         found = {("instantaneous_modulus", "Pa"): moduli.sum(axis=1)}
         if times is not None:
             mean = (moduli * times**2).sum(axis=1) / (moduli * times).sum(axis=1)
             found["mean_relaxation_time", "s"] = mean
         for (name, unit), x in found.items():
-            yield positive(fit, name, x[0], np.log(x[1:] / x[0]) / _NUDGE, unit, note * (unit == "s"))
+            yield positive(
+                fit, name, x[0], np.log(x[1:] / x[0]) / _NUDGE, unit, note * (unit == "s")
+            )
 
 
 def _slowest_is_bounded(choice: Choice) -> bool:

@@ -92,7 +92,7 @@ class Record(abc.ABC):
 
     @abc.abstractmethod
     def unexplained(self, response: np.ndarray) -> float | None:
-        """The residual over that of a response that ignores what was imposed, unless both are noise."""
+        """The residual over that of a response that ignores the drive, unless that is noise."""
 
 
 def smooth_response(experiment: Experiment, time: np.ndarray) -> np.ndarray:
@@ -227,7 +227,7 @@ class SeriesRecord(Record):
 
     def error(self, response: np.ndarray) -> float:
         mass = np.bincount(self._left + (self._share > 0.5), minlength=response.size)
-        return mass @ np.abs(response - self.smooth) / (mass @ np.abs(self.smooth) + 1e-300)
+        return float(mass @ np.abs(response - self.smooth) / (mass @ np.abs(self.smooth) + 1e-300))
 
     def unexplained(self, response: np.ndarray) -> float | None:
         variation, x = self.values, self.series
@@ -262,7 +262,10 @@ class SteadyRecord(Record):
     @cached_property
     def knee(self) -> np.ndarray:
         x = self.test
-        return _FAINT * np.abs(x.magnitude if isinstance(x, Moduli) else x.measured[self.signal])[self.used]
+        return (
+            _FAINT
+            * np.abs(x.magnitude if isinstance(x, Moduli) else x.measured[self.signal])[self.used]
+        )
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -292,7 +295,7 @@ class SteadyRecord(Record):
     def reading(self) -> Reading:
         slot_of = {row: slot for slot, row in enumerate(self.used.tolist())}
         simulated = np.asarray(self.measurement.rows).tolist()
-        parts = [Reading(*np.zeros((2, 0), int), np.zeros(0))]
+        parts = [Reading(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
         for row, x, weights in zip(
             simulated, self.placements, self.measurement.weights(self.signal), strict=True
         ):

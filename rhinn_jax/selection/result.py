@@ -60,7 +60,9 @@ class Candidate:
     size: int  # how many numbers were fitted
     nonlinear_size: int  # those besides a linear spectrum
     coefficients: tuple[Estimate, ...]  # of a free law, in the order of its terms
-    parameters: tuple[Estimate, ...]  # an assembly's, a family's, or else the exponents and thresholds
+    parameters: tuple[
+        Estimate, ...
+    ]  # an assembly's, a family's, or else the exponents and thresholds
     error: float
     score: float  # χ² plus penalties; lower is better, and only differences mean anything
     physical: bool

@@ -83,7 +83,7 @@ def _extent(x: LabTest) -> tuple[float, ...]:
 def _frequencies(x: Experiment, time: np.ndarray) -> tuple[float, float]:
     """The lowest and highest angular frequency that a record probes and its samples resolve."""
     if x.period:
-        return (2 * np.pi / x.period,) * 2
+        return 2 * np.pi / x.period, 2 * np.pi / x.period
     sampling, curve = 1 / np.median(np.diff(x.time)), x.drive.curve
     if x.drive.breaks.size or swings(curve(time)) < 3:  # it shows times from a few samples up
         slowest = np.pi / x.elapsed[-1]

@@ -51,7 +51,9 @@ class Search(abc.ABC):
 
     def _inspected(self, fit: FitResult) -> tuple[Inspection, bool]:
         if fit.point not in self._inspections:
-            found = inspect(self.objective.space, fit.point.template, fit.trajectory, thorough=False)
+            found = inspect(
+                self.objective.space, fit.point.template, fit.trajectory, thorough=False
+            )
             excused = not found.cautions or self._excuses_cautions(fit)
             self._inspections[fit.point] = found, found.passed and excused
         return self._inspections[fit.point]

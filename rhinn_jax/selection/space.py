@@ -92,7 +92,10 @@ class Space:
     def linear_terms(self) -> set[int]:
         """Those of a linear spectrum: a bare signal or stress, in the equation of a stress."""
         law = self.template
-        stresses = {"stress", *(x for x, unit in zip(law.states, law.state_units, strict=True) if unit == "Pa")}
+        stresses = {
+            "stress",
+            *(x for x, unit in zip(law.states, law.state_units, strict=True) if unit == "Pa"),
+        }
         pairs = enumerate(zip(law.equations, law.terms, strict=True))
         return {i for i, (side, t) in pairs if side in stresses and t.tree in {*SIGNALS, *stresses}}
 

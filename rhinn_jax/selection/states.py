@@ -17,16 +17,17 @@ from .term_search import TermSearch
 
 _SHORT = 3  # parameters
 _THREADS = 2
-_EFFORT = 0.25  # of the policy's, for each set of states
+_EFFORT = 0.35  # of the policy's, for each set of states
 
 
 def add_states(
-    single: Choice, library: Library, wanted: int | None, progress: Callable[[str], None]
+    single: Choice, library: Library, wanted: int | None, progress: Callable[[str], None], freely: bool = True
 ) -> list[Choice]:
     """The best law, then the best of every other set of states that was tried, and `single`.
 
     With `wanted` states are added until there are that many. Otherwise they are tried only while
-    a structured misfit remains, and kept only if they predict left-out experiments better.
+    a structured misfit remains, and kept only if they predict left-out experiments better. Unless
+    they may be added `freely`, they are those of classical models.
     """
     best, others, kinds = single, [], ()
     while len(kinds) < wanted if wanted is not None else _may_hide_more(best):
@@ -34,7 +35,7 @@ def add_states(
         progress(
             "Trying hidden states: " + "; ".join(" and ".join(k.name for k in x) for x in options)
         )
-        contenders = _contenders(best, library, options)
+        contenders = _contenders(best, library, options, freely)
         if not contenders:
             break
         errors = min(
@@ -66,11 +67,13 @@ def _may_hide_more(choice: Choice) -> bool:
 
 
 def earns_its_states(challenger: Choice, holder: Choice) -> bool:
-    return beats(challenger, holder, 1 if challenger.size <= holder.size else holder.policy.state_gain)
+    return beats(
+        challenger, holder, 1 if challenger.size <= holder.size else holder.policy.state_gain
+    )
 
 
 def _contenders(
-    base: Choice, library: Library, options: Sequence[tuple[StateKind, ...]]
+    base: Choice, library: Library, options: Sequence[tuple[StateKind, ...]], freely: bool
 ) -> list[tuple[Choice, tuple[StateKind, ...]]]:
     """For each set of kinds, the best law that has more states than `base`."""
     old, had = base.objective, set(base.law.states)
@@ -90,6 +93,8 @@ def _contenders(
         # A kind with no seeds is explored only if its classical model is already a match.
         seeded = all(any(kind.seeds(old.space.scales)) for kind in kinds)
         matches = any(fit.score < base.fit.score for fit in search.families())
+        if not (freely or solves):
+            return None
         if seeded and not any(solved):
             for kind in (kind for kind in kinds if kind.name not in had):
                 _couple(search, base, kind)

@@ -74,7 +74,11 @@ def candidate(choice: Choice, found: Sequence[Comparison] | None = None) -> Cand
 
 
 def curves(choice: Choice) -> Curves:
-    scales, law, tests = choice.objective.space.scales, choice.template, choice.objective.data.experiments
+    scales, law, tests = (
+        choice.objective.space.scales,
+        choice.template,
+        choice.objective.data.experiments,
+    )
     sweeps = by_frequency(tests)
     measured = [np.ptp(sweep[0].strain) / 2 for sweep in sweeps.values()]
     amplitudes = np.geomspace(min([scales.strain / 100, *measured]), scales.strain, _POINTS)

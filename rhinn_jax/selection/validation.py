@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .host import on_host, threads
 from .least_squares import FitResult, least_squares, remaining_change
 from .objective import Objective
 from .records import Record
@@ -18,13 +19,18 @@ def left_out_errors(objective: Objective, fit: FitResult, steps: int) -> np.ndar
     """`smooth_errors`, with each fold predicted by a refit that leaves it out."""
     data = objective.data
     reached, ahead = np.full((2, data.fold.size), np.nan)
-    for fold in np.unique(data.fold).tolist():
+
+    @on_host
+    def predict(fold: int) -> None:
         refit = least_squares(objective, fit.point, fit.guess, without=fold, steps=steps)
         if refit.ok:
             response, slots = np.concatenate(refit.response), data.fold == fold
             reached[slots] = response[slots]
             # A refit that stalled still remembers what it was to forget.
             ahead[slots] = (response + remaining_change(objective, refit, fold))[slots]
+
+    with threads(2) as pool:
+        list(pool.map(predict, np.unique(data.fold).tolist()))
     return np.maximum(*(smooth_errors(data.records, data.by_record(x)) for x in (reached, ahead)))
 
 

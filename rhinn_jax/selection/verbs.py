@@ -12,7 +12,7 @@ from ..rheometer import predict_all
 from .choice import Choice, choose
 from .competition import compete, left_unexplained
 from .given import Model, fitted
-from .host import on_host
+from .host import on_host, threads
 from .kinds import require_state_count
 from .limits import limits_of
 from .policy import DEFAULT_POLICY, Policy
@@ -58,42 +58,49 @@ def select(
     """
     require_state_count(states)
     require_trainable(experiments)
-    (best, *others), single = compete(experiments, library, features, states, tensor, policy, progress)
+    (best, *others), single = compete(
+        experiments, library, features, states, tensor, policy, progress
+    )
     if (left := max(left_unexplained(best), best.left_out or 0)) > policy.unexplained:
         raise NoLawFound(
             f"The best law leaves {left:.0%} of the variation in the response unexplained: it is"
             " noise, is steady, or does not follow what was imposed. Check the columns and their"
             " signs, or add an oscillation."
         )
-    progress("Predicting each experiment")
-    chosen, predicted = _first_that_runs([best, *others])
-    progress("Weighing the rivals")
-    result = _weighed(chosen, [x for x in (*others, single) if x and x is not chosen], predicted)
-    if states and not (single and len(chosen.law.states) == states and earns_its_states(chosen, single)):
+    progress("Weighing the rivals, and predicting each experiment")
+    result, chosen = _first_that_runs([best, *others], single)
+    if states and not (
+        single and len(chosen.law.states) == states and earns_its_states(chosen, single)
+    ):
         doubt = f"The data do not call for as many hidden states as the {states} asked for."
         result = result.doubting(doubt)
     if single and isinstance(chosen.law, Law) and chosen.law.states:
-        result = replace(result, without_states=_weighed(single, [], grid_comparisons(single)))
+        result = replace(result, without_states=_weighed(single, [], lambda: grid_comparisons(single)))
     return result
 
 
-def _first_that_runs(choices: Sequence[Choice]) -> tuple[Choice, tuple[Comparison, ...]]:
-    """The first choice, or the next in its search, that `predict` can integrate, with its result.
+def _first_that_runs(choices: Sequence[Choice], single: Choice | None) -> tuple[Selection, Choice]:
+    """The first choice, or the next in its search, that `predict` can integrate, weighed.
 
     Fixed steps can pass over a singularity that the adaptive integrator stops at.
     """
     for choice in choices:
+        others = [x for x in (*choices, single) if x and x is not choice]
         for _ in range(_LAST_CHANCES):
-            found = compare(choice.law, choice.objective.data.experiments)
-            if all(x.response.ok for x in found):
-                return choice, found
+            with threads(1) as pool:  # most of a prediction's time is its compilation
+                predicted = pool.submit(compare, choice.law, choice.objective.data.experiments)
+                result = _weighed(choice, others, predicted.result)
+            if all(x.response.ok for x in result.comparisons):
+                return result, choice
             choice.search.reject(choice.fit)
             if (choice := choose(choice.search)) is None:
                 break
     raise NoLawFound("The laws that fit best are singular somewhere along these experiments.")
 
 
-def _weighed(chosen: Choice, others: Sequence[Choice], predicted: Sequence[Comparison]) -> Selection:
+def _weighed(
+    chosen: Choice, others: Sequence[Choice], predicted: Callable[[], Sequence[Comparison]]
+) -> Selection:
     """The chosen law beside its rivals, the best of each size and the classical models."""
     rivals = plausible(chosen, others)
     verdict, apart = judge(chosen, rivals)
@@ -107,13 +114,12 @@ def _weighed(chosen: Choice, others: Sequence[Choice], predicted: Sequence[Compa
     by_size = {x.size: x for x in reversed(leaders)}
     classical = rescored(Choice.of(s, fit) for s in searches for fit in s.families())
     named = {x.fit.point.form.classical: x for x in reversed(classical)}
-    return replace(
-        summarise(chosen, verdict, predicted),
-        left_out_error=chosen.left_out,
-        by_size=tuple(candidate(by_size[size]) for size in sorted(by_size)),
-        rivals=tuple(map(Rival, map(candidate, rivals), apart)),
-        classical=tuple(candidate(x) for x in classical if any(x is y for y in named.values())),
-    )
+    beside = {
+        "by_size": tuple(candidate(by_size[size]) for size in sorted(by_size)),
+        "rivals": tuple(map(Rival, map(candidate, rivals), apart)),
+        "classical": tuple(candidate(x) for x in classical if any(x is y for y in named.values())),
+    }
+    return replace(summarise(chosen, verdict, predicted()), left_out_error=chosen.left_out, **beside)
 
 
 @on_host

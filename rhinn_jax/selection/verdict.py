@@ -90,7 +90,11 @@ def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float
 
 def coverage_gaps(choice: Choice) -> list[str]:
     """Doubts that no fit can settle, because the data never go there."""
-    scales, policy, tests = choice.objective.space.scales, choice.policy, choice.objective.data.experiments
+    scales, policy, tests = (
+        choice.objective.space.scales,
+        choice.policy,
+        choice.objective.data.experiments,
+    )
     if all(isinstance(x, FlowCurve) for x in tests):
         return [
             "Flow curves show only steady states, so elasticity and thixotropy would go unseen:"
@@ -99,7 +103,8 @@ def coverage_gaps(choice: Choice) -> list[str]:
     if all(isinstance(x, Moduli) and not x.sweeps_amplitude for x in tests):
         return [
             "Frequency sweeps show only the linear response, so thinning or yielding would go"
-            f" unseen, as would times outside {1 / scales.fastest:.2g} to {1 / scales.slowest:.2g} s."
+            f" unseen, as would times outside {1 / scales.fastest:.2g} to"
+            f" {1 / scales.slowest:.2g} s."
         ]
     gaps = []
     if scales.strain < policy.strain_reach / 2:

@@ -48,7 +48,7 @@ class Judge:
 
     def __init__(self, study: Study, workload: Workload) -> None:
         self._experiments = [rebuilt(e, slice(None), "strain") for e in study.judges]
-        self._protocols = [x.protocol for x in measurements(self._experiments)]
+        self._protocols = [x.protocols[0] for x in measurements(self._experiments)]
         self._role = "held-out" if study.held_out else "training"
         self._candidates = jax.tree.map(lambda x: np.asarray(x, float), workload.problem.candidates)
         self._inputs = workload.unseen.points.inputs.shape[1]

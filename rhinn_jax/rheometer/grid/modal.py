@@ -23,7 +23,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ...law import Assembly
-from ...law.assembly import COMPONENTS, RATES, motion, variables
+from ...law.assembly import COMPONENTS, MOTION, RATES, motion, variables
 from ...law.parts import MODE_SLOTS, SLOTS, STRUCTURE_SLOTS
 from .bdf import Step, anchor_of, imposed_value
 from .newton import Aim, factorised, root
@@ -31,6 +31,7 @@ from .newton import Aim, factorised, root
 TENSOR = len(COMPONENTS)
 SIGNALS = 3  # stress, strain and rate, which end a state if the modes share a lane
 _OF_STRESS = (*MODE_SLOTS, "viscous")
+_OF_THE_RATE = (*MOTION, "rate", "broken")
 _CONVERGED = 2e-3  # Newton's last step; that one and the further one square it twice
 _ROUNDING = 1e-11  # a stretch is near 1 at rest, so smaller components have few digits
 _NOT_POSITIVE = -1.05  # a normal component below this belongs to no conformation
@@ -45,7 +46,7 @@ class Lanes(NamedTuple):
     start_changes: Float[Any, "state direction mode lane"]
     steps: Float[Any, "step field lane"]
     flow: Float[Any, "4 lane"]
-    viscous: Float[Any, "mode lane"]  # 1 for the mode that carries the viscous stress
+    viscous: Float[Any, "mode lane"]  # each mode's share of the viscous stress
     one: Float[Any, ""] = 1.0
 
 
@@ -78,7 +79,9 @@ def _tangent(law: Assembly, at: Known, names: Sequence[str], one: Array) -> Slot
 
     def slots(wanted: Sequence[str], known: Known) -> list[Any]:
         return [
-            _kept(value + sum(slope * (known[name] - at[name]) for name, slope in slopes.items()), one)
+            _kept(
+                value + sum(slope * (known[name] - at[name]) for name, slope in slopes.items()), one
+            )
             for value, slopes in map(plane, wanted)
         ]
 
@@ -173,7 +176,7 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
 
     def aim(rows: Array) -> Aim:
         *tensor, rate = unknowns = unstacked(rows)
-        slots = node.slots_near(unknowns, (*COMPONENTS, *["rate", "broken"] * coupled))
+        slots = node.slots_near(unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled))
         step = node.newton(unknowns, slots, coupled)
         floor = 0.01 * jnp.minimum(sum(map(jnp.abs, tensor)), 1) + _ROUNDING
         sizes = [jnp.abs(x) + floor for x in tensor]
@@ -194,7 +197,7 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
 def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Array], list[Array]]:
     """The state at the node, and the outputs."""
     unknowns = _root(*jax.lax.stop_gradient((node, last)), coupled)
-    slots = node.slots_near(unknowns, (*COMPONENTS, "rate", "broken", *node.law.parameters))
+    slots = node.slots_near(unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled, "broken", *node.law.parameters))
     step = node.newton(unknowns, slots, coupled)
     spoilt = jnp.where(jnp.minimum(unknowns[0], unknowns[2]) > _NOT_POSITIVE, 0.0, jnp.nan)
     tensor = [x + spoilt + y for x, y in zip(unknowns, step.tensor(), strict=False)]

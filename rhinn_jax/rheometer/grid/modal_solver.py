@@ -74,11 +74,19 @@ class ModalSolver:
                 shooting = _Shooting(grid, chains, law, directions, starts, coupled)
                 converged[chains], radius[chains] = shooting.run(paths, 2 * (attempts + shots))
                 calls += shooting.calls
-        converged &= np.bincount(grid.chain, ~np.isfinite(paths[..., 0, 0]).all(axis=1), radius.size) == 0
+        converged &= (
+            np.bincount(grid.chain, ~np.isfinite(paths[..., 0, 0]).all(axis=1), radius.size) == 0
+        )
         transfer = np.broadcast_to(0.0, (*paths.shape[:3], _VARIABLES))
         restart = starts[..., 0], starts[..., 1:]
         solution = Solution(
-            paths[..., 0], paths[..., 1:], transfer, radius[:, None, None], converged, _WORK * (calls + 0.2), restart
+            paths[..., 0],
+            paths[..., 1:],
+            transfer,
+            radius[:, None, None],
+            converged,
+            _WORK * (calls + 0.2),
+            restart,
         )
         return replace(adjust(solution), converged=converged)
 
@@ -131,7 +139,7 @@ class _Shooting:
         self.members = np.arange(padded)[None] if coupled else np.arange(modes)[:, None]
         self.real, self.members = self.members < modes, np.minimum(self.members, modes - 1)
         self.rows = rows = starts.shape[1] - SIGNALS * (not coupled)
-        self.viscous = 1.0 * (self.members == 0) * self.real
+        self.viscous = self.real / modes
         weights = np.ones((len(numbers), *self.members.shape))
         if "modulus" in law.parameters:
             weights[sorted(law.parameters).index("modulus")] = self.real
@@ -219,8 +227,15 @@ class _Shooting:
             "viscous": self.viscous[group].T,
         }
         for first in range(1, 1 + self.width, _DIRECTIONS):
-            block, columns = np.s_[first : first + _DIRECTIONS], [0, *range(first, first + _DIRECTIONS)]
-            batch = Lanes(**fixed, number_changes=changes[block].swapaxes(0, 1), start_changes=start[block].swapaxes(0, 1))
+            block, columns = (
+                np.s_[first : first + _DIRECTIONS],
+                [0, *range(first, first + _DIRECTIONS)],
+            )
+            batch = Lanes(
+                **fixed,
+                number_changes=changes[block].swapaxes(0, 1),
+                start_changes=start[block].swapaxes(0, 1),
+            )
             end, outputs = march(self.template, batch, self.coupled)
             self.calls += 1
             index = lane[:, None], group[:, None], columns
