@@ -76,6 +76,13 @@ def test_a_power_law_liquid_holds_no_stress_at_rest_and_creeps_at_its_rate():
     assert_allclose(crept.strain, 0.03**2.5 * np.minimum(crept.time, 5), rtol=1e-6, atol=1e-12)
 
 
+def test_herschel_bulkley_creeps_only_above_its_yield_stress():
+    law = assemblies.HERSCHEL_BULKLEY(consistency=10.0, n=0.5, yield_stress=20.0)
+    below, above = rj.solve(law, [protocols.recovery(stress, 5, 5) for stress in (19.0, 50.0)])
+    assert_allclose(below.strain, 0, atol=1e-8)
+    assert_allclose(above.strain, 9 * np.minimum(above.time, 5), rtol=1e-6)
+
+
 @pytest.mark.slow
 def test_an_assembly_is_a_pytree_under_jit_vmap_and_grad():
     def stress(times):
@@ -142,7 +149,9 @@ def test_a_model_file_is_enough_to_integrate_the_law():
     def names(y):
         values = {name: np.array(x) for name, x in model["values"].items()}
         flow = {"shear": 3.0, "pull_x": 0, "pull_y": 0, "pull_z": 0}
-        return Names(values | flow | dict(zip(("xx", "xy", "yy", "zz"), y.reshape(4, 2), strict=True)))
+        return Names(
+            values | flow | dict(zip(("xx", "xy", "yy", "zz"), y.reshape(4, 2), strict=True))
+        )
 
     def field(_, y):
         return np.ravel([names(y)[f"{x}_rate"] for x in ("xx", "xy", "yy", "zz")])
@@ -202,14 +211,19 @@ def test_exported_source_computes_the_assembly(seed, tmp_path):
     known = variables(tensor, list(shares)) | motion(-1.7, FLOWS["shear"])
     kinetics = law.kinetics(*law.evaluate(("breaking", "healing", "spread"), known, np))
     rates = np.transpose(law.evaluate(RATES, known, np)).ravel()[: 4 * law.modes]
-    rates = [*rates, *(up * (1 - x) - down * x for x, (up, down) in zip(shares, kinetics, strict=True))]
+    rates = [
+        *rates,
+        *(up * (1 - x) - down * x for x, (up, down) in zip(shares, kinetics, strict=True)),
+    ]
     shear, _, viscous, _ = law.stresses(known, np)
     state = np.r_[tensor.T.ravel(), shares]
 
     (tmp_path / "law.py").write_text(rj.to_python(law))
     exported = runpy.run_path(str(tmp_path / "law.py"))
     assert_allclose(exported["derivative"](state, 0, -1.7, 0), rates, rtol=1e-9)
-    assert exported["stresses"](state, 0, -1.7, 0)[0] == pytest.approx(shear.sum() + np.mean(viscous))
+    assert exported["stresses"](state, 0, -1.7, 0)[0] == pytest.approx(
+        shear.sum() + np.mean(viscous)
+    )
     if shutil.which("cc"):
         (tmp_path / "law.c").write_text(rj.to_c(law))
         flags = "-std=c99 -Wall -Wextra -pedantic -Werror -shared -fPIC law.c -o law.so -lm"
@@ -222,4 +236,5 @@ def test_exported_source_computes_the_assembly(seed, tmp_path):
 
 @pytest.mark.parametrize("module", [assembly, assemblies])
 def test_the_examples_in_docstrings_hold(module):
-    assert doctest.testmod(module) == (0, doctest.testmod(module).attempted or None)
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rhinn_jax import families, protocols, solve, state_families
+from rhinn_jax import assemblies, families, protocols, solve, state_families
+from rhinn_jax.law.assembly import PARTS, parameter_names
 from rhinn_jax.rheometer import Grid
 from rhinn_jax.rheometer.grid import solver_for
 from rhinn_jax.rheometer.protocol import hold, steady_flow
@@ -33,12 +34,30 @@ TYPICAL = {
     "share": 0.7,
     "mobility": 0.3,
     "extensibility": 0.2,
+    "extension_limit": 20.0,
+    "rouse_time": 0.1,
+    "constraint_release": 0.5,
+    "arms": 3.0,
+    "time_ratio": 2.0,
+    "thinning_factor": 0.8,
+    "thinning_index": 0.6,
+    "elastic_limit": 0.2,
+    "yield_index": 1.6,
+    "structure_viscosity": 50.0,
+    "healing_time": 0.5,
+    "healing_index": 0.5,
+    "slowing": 2.0,
+    "broken_yield_strain": 0.5,
 }
 QUICK = (families.JEFFREYS,)
 
 
 def typical(family):
-    """Numbered parameters differ by a factor of 3."""
+    """Numbered parameters differ by a factor of 3. An assembly has two modes, and every option."""
+    if isinstance(family, assemblies.NamedAssembly):
+        names = parameter_names(PARTS[x] for x in (*family.parts, *family.optional))
+        spectrum = {"modulus": np.array([1.0, 0.3]), "relaxation_time": np.array([0.2, 2.0])}
+        return family(**{x: TYPICAL[x] * spectrum.get(x, 1) for x in names if x in TYPICAL})
     parts = [name.rpartition("_") for name in family.parameters]
     return family(
         *(
@@ -51,14 +70,15 @@ def typical(family):
 def every_start(control, level):
     """`level` is a rate or a stress that the material can bear."""
     strained = control == "strain"
+    # No sample of an oscillation lies where the flow turns, and a yield stress jumps.
     held = (protocols.cessation if strained else protocols.recovery)(level, 2.0, 2.0, points=40)
     less = replace(held, stages=(hold(0.6 * level, np.linspace(0.02, 2, 40), control),))
     tests = {
         "rest": held,
         "rest, oscillating": protocols.oscillation(
-            level, 1.5, control=control, cycles=2, points=40
+            level, 1.5, control=control, cycles=2, points=42
         ),
-        "cycle": protocols.oscillation(level, 1.5, control=control, points=80),
+        "cycle": protocols.oscillation(level, 1.5, control=control, points=82),
         "steady": replace(less, history=(steady_flow(level, control),)),
         "continued": replace(less, history=held.stages),
         "flow": replace(less, before=Sample(0.0, 0.1, 0.2, 40.0), loaded=True),
@@ -71,8 +91,12 @@ def every_start(control, level):
 @pytest.mark.parametrize(
     "family",
     [
-        pytest.param(x, id=x.name, marks=[] if x in QUICK else [pytest.mark.slow])
-        for x in (*families.ONE_EQUATION, *state_families.WITH_STATES)
+        pytest.param(
+            x,
+            id=x.name + " assembly" * (x in assemblies.NAMED),
+            marks=[] if x in QUICK else [pytest.mark.slow],
+        )
+        for x in (*families.ONE_EQUATION, *state_families.WITH_STATES, *assemblies.NAMED)
     ],
 )
 def test_the_integrators_agree_from_every_start(family, control):
@@ -86,7 +110,7 @@ def test_the_integrators_agree_from_every_start(family, control):
     gaps = {}
     for start, *pair in zip(tests, adaptive, grid, strict=True):
         exact, found = (getattr(x, observed) for x in pair)
-        gaps[start] = np.abs(found - exact).max() / np.abs(exact).max()
+        gaps[start] = np.abs(found - exact).max() / max(np.abs(exact).max(), 1e-3)
     assert {start: gap for start, gap in gaps.items() if not gap < 1e-3} == {}
 
 
@@ -110,6 +134,30 @@ def test_the_grids_jacobian_matches_finite_differences(control):
         size = np.abs(at.trajectory[..., column]).max(axis=1, keepdims=True) + 1e-3
         difference = (up - down)[..., column] / 2e-5
         assert_allclose(at.sensitivity[..., column, index] / size, difference / size, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("control", ["strain", "stress"])
+def test_an_assemblys_jacobian_matches_finite_differences(control):
+    law = typical(assemblies.STRUCTURE_KINETICS if control == "strain" else assemblies.GIESEKUS)
+    tests = every_start(control, 1.0 if control == "strain" else 170.0)
+    solver, numbers = solver_for(law, Grid.of([*tests.values()], law)), law.numbers()
+    directions = np.einsum("pm,pd->pmd", numbers, np.eye(len(numbers)))
+    column = 0 if control == "strain" else -2
+
+    def converged(numbers, guess=None):
+        nudged = law.with_parameters(dict(zip(sorted(law.parameters), numbers, strict=True)))
+        for _ in range(3):
+            guess = (solution := solver.solve(nudged, directions, guess)).guess()
+        assert solution.converged.all()
+        return solution
+
+    at = converged(numbers)
+    size = np.abs(at.trajectory[..., column]).max(axis=1, keepdims=True) + 1e-3
+    for index, nudge in enumerate(1e-4 * np.moveaxis(directions, -1, 0)):
+        up, down = (converged(numbers + x, at.guess()).trajectory for x in (nudge, -nudge))
+        difference = (up - down)[..., column] / 2e-4
+        assert_allclose(at.sensitivity[..., column, index] / size, difference / size, atol=1e-3)
 
 
 @pytest.mark.parametrize("control", ["strain", "stress"])

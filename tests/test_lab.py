@@ -116,7 +116,9 @@ def test_predict_returns_the_same_rows_in_the_same_order(tmp_path):
 def test_a_flow_curve_alone_gives_a_viscosity_law_and_says_what_it_cannot_know(tmp_path):
     found = rj.discover(herschel_bulkley())
     assert (found.selection.chosen.family, found.law.modes) == ("Herschel-Bulkley", 0)
-    assert values(found) == pytest.approx({"consistency": 4, "n": 0.45, "yield_stress": 12}, rel=0.04)
+    assert values(found) == pytest.approx(
+        {"consistency": 4, "n": 0.45, "yield_stress": 12}, rel=0.04
+    )
     assert not found.determined and "elasticity" in str(found.selection.verdict)
     page = rj.report.write_report(found, tmp_path, ["pdf"]).read_text(encoding="utf-8")
     assert rj.PARTS["yield stress"].does in page and (tmp_path / "figures/loop-01.pdf").exists()
@@ -144,18 +146,26 @@ def test_a_test_does_not_win_by_its_number_of_rows():
 
 
 def test_fit_keeps_to_fixed_values_and_bounds():
-    found = rj.fit("Herschel Bulkley", herschel_bulkley(), fix={"n": 0.5}, bounds={"yield_stress": (1, 9)})
+    found = rj.fit(
+        "Herschel Bulkley", herschel_bulkley(), fix={"n": 0.5}, bounds={"yield_stress": (1, 9)}
+    )
     notes = {x.name: (pytest.approx(x.value), x.note) for x in found.estimates if x.note}
     assert notes == {"n": (0.5, "fixed"), "yield_stress": (9, "at a bound")}
     assert found.selection.chosen.size == 2
-    held = rj.fit("maxwell", two_modes(), modes=2, fix={"relaxation_time_2": 4, "solvent_viscosity": 0})
-    assert held.law.parameters["relaxation_time"][1] == pytest.approx(4) and len(held.law.parts) == 1
+    held = rj.fit(
+        "maxwell", two_modes(), modes=2, fix={"relaxation_time_2": 4, "solvent_viscosity": 0}
+    )
+    assert (
+        held.law.parameters["relaxation_time"][1] == pytest.approx(4) and len(held.law.parts) == 1
+    )
 
 
 @slow
 def test_fit_keeps_to_limits_in_a_family_and_in_a_law_of_the_users_own():
     tests = cycles(maxwell(120.0, 2.0))
-    family = values(rj.fit("jeffreys", tests, fix={"modulus": 100}, bounds={"relaxation_time": (3, 5)}))
+    family = values(
+        rj.fit("jeffreys", tests, fix={"modulus": 100}, bounds={"relaxation_time": (3, 5)})
+    )
     assert (family["modulus"], family["relaxation_time"]) == pytest.approx((100, 3))
     own = values(rj.fit(rj.Law({"rate": 50.0, "stress": -1.0}), tests, fix={"stress": -0.5}))
     assert (own["rate"], own["stress"]) == (pytest.approx(120, rel=0.005), -0.5)

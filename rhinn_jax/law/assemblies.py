@@ -49,6 +49,7 @@ ROLIE_POLY = NamedAssembly(
 )
 POM_POM = NamedAssembly("Pom-pom", ("Maxwell", "pom-pom"))
 WHITE_METZNER = NamedAssembly("White-Metzner", ("Maxwell", "rate thinning"))
+SARAMITO_2007 = NamedAssembly("Saramito (n = 1)", ("yielding",))
 SARAMITO = NamedAssembly("Saramito", ("power-law yielding",))
 STRUCTURE_KINETICS = NamedAssembly(
     "Structure kinetics",
@@ -57,5 +58,5 @@ STRUCTURE_KINETICS = NamedAssembly(
 )
 
 INELASTIC = (NEWTONIAN, POWER_LAW, CARREAU, CROSS, BINGHAM, HERSCHEL_BULKLEY)
-ELASTIC = (MAXWELL, GIESEKUS, PTT, FENE, ROLIE_POLY, POM_POM, WHITE_METZNER, SARAMITO)
-NAMED = (*INELASTIC, *ELASTIC, STRUCTURE_KINETICS)
+ELASTIC = (MAXWELL, GIESEKUS, PTT, FENE, ROLIE_POLY, POM_POM, WHITE_METZNER)
+NAMED = (*INELASTIC, *ELASTIC, SARAMITO_2007, SARAMITO, STRUCTURE_KINETICS)

@@ -63,6 +63,7 @@ EQUATIONS = {
     "viscous_normal": "2*viscous*(pull_x - pull_y)",
 }
 RATES = tuple(f"{name}_rate" for name in COMPONENTS)
+_UNBOUNDED = ("trace", "size", "stretch", "alignment")
 _RESERVED = {*EQUATIONS, *SLOTS, *COMPONENTS, *MOTION, *FUNCTIONS, "broken"}
 
 
@@ -124,6 +125,10 @@ class Assembly(eqx.Module):
         return 3 if "spread" in has else int("healing" in has)
 
     @property
+    def is_viscous(self) -> bool:
+        return any(part.fills(["viscous"]) for part in self.parts)
+
+    @property
     def states(self) -> tuple[str, ...]:
         """What a response shows of the hidden variables: the mean of the broken shares."""
         return ("broken",) * bool(self.structures)
@@ -144,14 +149,17 @@ class Assembly(eqx.Module):
 
         def found(name: str) -> Any:
             if name not in values:
-                total = 0.0
-                for part, term in definitions(self.parts)[name]:
-                    x = value(
-                        term, {needed: found(needed) for needed in term.names}, xp, signed=False
-                    )
-                    total += x if part is None or self.switches is None else self.switches[part] * x
-                values[name] = total
+                values[name] = sum((of(*x) for x in definitions(self.parts)[name]), 0.0)
             return values[name]
+
+        def of(part: int | None, term: Term) -> Any:
+            named = {name: found(name) for name in term.names}
+            if part is None or self.switches is None:
+                return value(term, named, xp, signed=False)
+            # A part that is off must not overflow, since zero times infinity is NaN.
+            on = self.switches[part]
+            named |= {x: xp.where(on, named[x], 1.0) for x in _UNBOUNDED if x in named}
+            return on * value(term, named, xp, signed=False)
 
         return [found(name) for name in wanted]
 
@@ -183,7 +191,11 @@ class Assembly(eqx.Module):
         known = variables([0.0] * 4, []) | motion(rate, FLOWS["shear"])
         modulus, viscous = self.evaluate(("modulus", "viscous_shear"), known, xp)
         total = xp.sum(xp.atleast_1d(xp.asarray(modulus)), axis=-1, keepdims=True)
-        strain = (stress - xp.mean(xp.atleast_1d(xp.asarray(viscous)), axis=-1, keepdims=True)) * (stress != 0) / xp.where(total > 0, total, xp.inf)
+        strain = (
+            (stress - xp.mean(xp.atleast_1d(xp.asarray(viscous)), axis=-1, keepdims=True))
+            * (stress != 0)
+            / xp.where(total > 0, total, xp.inf)
+        )
         return [strain**2, strain, 0 * strain, 0 * strain]
 
     def mode(self, index: Any) -> "Assembly":

@@ -47,6 +47,11 @@ def in_shear(law: Assembly) -> tuple[list[Any], list[Any]]:
     rates = [rate for mode in range(law.modes) for rate in of_mode(mode, RATES)]
     kinetics = zip(shares, law.kinetics(*of_mode(0, STRUCTURE_SLOTS)), strict=True)
     rates += [breaking * (1 - x) - healing * x for x, (breaking, healing) in kinetics]
-    wanted, copies = ("mode_shear", "mode_normal", "viscous_shear", "viscous_normal"), max(law.modes, 1)
-    shear, normal, *viscous = map(sum, zip(*(of_mode(i, wanted) for i in range(copies)), strict=True))
+    wanted, copies = (
+        ("mode_shear", "mode_normal", "viscous_shear", "viscous_normal"),
+        max(law.modes, 1),
+    )
+    shear, normal, *viscous = map(
+        sum, zip(*(of_mode(i, wanted) for i in range(copies)), strict=True)
+    )
     return rates, [shear + viscous[0] / copies, normal + viscous[1] / copies]

@@ -235,7 +235,8 @@ _PARTS = (
         "contacts",
         "Flow presses particles into contact, and their friction is lost when it reverses.",
         needs=["plasticity"],
-        viscous=f"contact_consistency*{_FLOWING}**(contact_index - 1)*exp(alignment/contact_strain)",
+        viscous=f"contact_consistency*{_FLOWING}**(contact_index - 1)"
+        "*exp(alignment/contact_strain)",
     ),
     Part.of(
         "breakdown",

@@ -30,8 +30,8 @@ _STATES = {
 }
 _INVARIANTS = {
     "size": "|<b>τ</b>| is the size of its deviator, √(½ tr (dev <b>τ</b>)²)",
-    "alignment": "χ is a mode's strain along the flow, <b>τ</b>:<b>D</b>/√(2 <b>D</b>:<b>D</b>), and η"
-    " is the mean over the modes",
+    "alignment": "χ is a mode's strain along the flow, <b>τ</b>:<b>D</b>/√(2 <b>D</b>:<b>D</b>),"
+    " and η is the mean over the modes",
     "stretch": "Λ is the stretch, √(1 + tr <b>τ</b>/3)",
     "rate": '|<var class="dot">γ</var>| is √(2 <b>D</b>:<b>D</b>), in 1/s',
     "broken": "<var>ξ</var> is the broken share of the structure, on average, and is 0 at rest",

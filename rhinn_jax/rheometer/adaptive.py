@@ -15,7 +15,7 @@ from ..data.arrays import namespace
 from ..law import AnyLaw, Assembly
 from ..law.assembly import FLOWS
 from .assembly_systems import hidden_at
-from .control import Kinds, can_step, on_system, systems_for
+from .control import Kinds, integrates_steps, on_system, systems_for
 from .failure import undefined_where
 from .integration import Leg, Progress, advance, imposed, sample_at, typical_response
 from .protocol import STEADY_TIMES, Function, Protocol, Stage, has_settled
@@ -91,7 +91,7 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
             signal = signal.padded(size := padded_size(max(sizes)))
         xp = namespace(stage)
         stops = xp.concatenate([stage.time, xp.full(size + 1 - count, stage.duration)])
-        steps = steps and (stage.control == "stress" or can_step(law))
+        steps = steps and integrates_steps(law, stage.control)
         kinds = systems_for(law, stage.control)
         result = _stage(law, *_floats((signal, stops, state)), tolerance, kinds, steps)
         state, samples = _on_host(result)

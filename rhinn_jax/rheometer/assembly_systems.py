@@ -19,7 +19,7 @@ from .response import Sample
 from .solver import Vector
 from .systems import Imposed, System, rate_at_which_zero
 
-_ROUNDING = 100.0
+_ROUNDING, _SMALLEST_STRAIN = 100.0, 1e-5
 _PARITIES = (EVEN, ODD, EVEN, EVEN)  # of the components
 
 
@@ -61,10 +61,11 @@ class _AssemblySystem(System):
     def sizes(self, peak: Vector) -> Vector:
         tensor, shares = self._split(self.hidden(peak))
         # A normal component that should be zero picks up the rounding of a stretch near 1.
-        rounding = _ROUNDING * jnp.finfo(peak.dtype).eps ** 0.5 * (1 + tensor.max(axis=0))
-        tensor = jnp.maximum(tensor, np.equal(_PARITIES, EVEN)[:, None] * rounding)
-        parts = peak[: len(self.responses)], tensor.ravel(), shares
-        return jnp.concatenate(parts)
+        rounding = _ROUNDING * jnp.finfo(peak.dtype).eps ** 0.5
+        floors = np.equal(_PARITIES, EVEN)[:, None] * rounding * (1 + tensor.max(axis=0))
+        # Under a yield stress the strain is next to nothing, which is no measure for what follows.
+        strain = jnp.maximum(peak[: len(self.responses)], _SMALLEST_STRAIN * self.law.is_viscous)
+        return jnp.concatenate([strain, jnp.maximum(tensor, floors).ravel(), shares])
 
     def shown(self, unknowns: Vector, sample: Sample) -> tuple[Vector, Scalar]:
         hidden = self.hidden(unknowns)
@@ -99,7 +100,7 @@ class AssemblyUnderStress(_AssemblySystem):
         hidden = self.hidden(unknowns)
 
         def excess(rate: Scalar) -> Scalar:
-            if any(part.fills(["viscous"]) for part in self.law.parts):
+            if self.law.is_viscous:
                 return self.stresses(hidden, rate)[0] - imposed.value
             change = self.rates(hidden, rate)
             return (

@@ -29,6 +29,13 @@ def can_step(law: AnyLaw) -> bool:
     )
 
 
+def integrates_steps(law: AnyLaw, control: Control) -> bool:
+    """Whether a step in the rate or the stress moves the law's unknowns, and can be followed."""
+    if isinstance(law, Assembly):
+        return control == "stress" and not law.is_viscous
+    return control == "stress" or can_step(law)
+
+
 def systems_for(law: AnyLaw, control: Control) -> Kinds:
     """How the law may be solved. With traced coefficients on γ̈, which may be zero, in two ways."""
     if isinstance(law, Assembly):

@@ -17,6 +17,8 @@ from ..law.symmetry import state_parities
 from .response import Sample
 from .solver import Vector
 
+_NOTHING = 1e-18
+
 
 class Imposed(NamedTuple):
     """The controlled signal and its first two derivatives, at one time."""
@@ -39,7 +41,8 @@ class System(eqx.Module):
 
     def sizes(self, peak: Vector) -> Vector:
         """What each unknown's error is judged against, given the largest that each has been."""
-        return peak
+        # A state whose terms cancel is all rounding, which no step is short enough to resolve.
+        return peak.at[len(self.responses) :].max(_NOTHING)
 
     def shown(self, unknowns: Vector, sample: Sample) -> tuple[Vector, Scalar | None]:
         """The law's states, and N1 if it has one."""

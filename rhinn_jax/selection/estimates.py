@@ -76,10 +76,11 @@ def _of_an_assembly(fit: FitResult, point: PartPoint) -> Iterator[Estimate]:
     """A parameter that differs between the modes has each mode's number after its name."""
     notes = iter(_notes(fit))
     for name, logs in point.logs.items():
-        own, unit = [next(notes) for _ in logs], quantity(name).unit
+        own, (_, unit, least, most) = [next(notes) for _ in logs], quantity(name)
         values = np.broadcast_to(point.law.parameters[name], point.order.size)
         for number, mode in enumerate(point.order if logs.size > 1 else point.order[:1], 1):
             note = "" if name in point.tilted else own[mode if logs.size > 1 else 0]
             label = f"{name}_{number}" if logs.size > 1 else name
             slopes = point.log_values[name][mode, 1:]
-            yield positive(fit, label, values[number - 1], slopes, unit, note)
+            x = positive(fit, label, values[number - 1], slopes, unit, note)
+            yield x._replace(low=max(x.low, least), high=min(x.high, most))

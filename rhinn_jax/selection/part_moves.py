@@ -10,6 +10,7 @@ from .least_squares import FitResult, covariance
 from .part_coordinates import PartPoint
 from .part_space import SPECTRUM
 
+YIELDING = frozenset({"yielding", "power-law yielding"})
 _DECADE = np.log(10)
 _WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
 _TRIED_DROPS = 2
@@ -38,7 +39,11 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
         }
     if why_incompatible(space.parts[name] for name in sorted(names)):
         return None
-    return PartPoint.of(space, frozenset(names), point.logs, point.tilted)
+    logs = dict(point.logs)
+    if names & YIELDING and not point.parts & YIELDING and "relaxation_time" in logs:
+        # The time now sets the flow beyond yield, and a solid's would allow none.
+        logs["relaxation_time"] = np.minimum(logs["relaxation_time"], -np.log(space.scales.omega))
+    return PartPoint.of(space, frozenset(names), logs, point.tilted)
 
 
 def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint | None]:
@@ -74,8 +79,8 @@ def dependence_moves(point: PartPoint) -> Iterator[PartPoint]:
             yield PartPoint.of(point.space, point.parts, {**point.logs, name: logs}, tilted)
 
 
-def mode_moves(fit: FitResult) -> Iterator[PartPoint]:
-    """The weakest modes dropped, and a mode added at either end or in the widest gap."""
+def mode_moves(fit: FitResult, offered: Sequence[str]) -> Iterator[PartPoint]:
+    """A weak mode dropped, the fastest made a solvent, or one added at an end or in a gap."""
     point = fit.point
     assert isinstance(point, PartPoint)
     # The modes differ in their time or, if they never relax at rest, in their yield strain.
@@ -97,6 +102,15 @@ def mode_moves(fit: FitResult) -> Iterator[PartPoint]:
         for mode in np.argsort(-doubt)[:_TRIED_DROPS]:
             yield changed({name: np.delete(x, mode) for name, x in logs.items()})
     order = np.argsort(logs[key])
+    if point.modes > 1 and key == "relaxation_time" and "solvent" in offered:
+        fastest, known = order[0], point.logs.get("solvent_viscosity", np.full(1, -np.inf))
+        values = {name: np.delete(x, fastest) for name, x in logs.items()}
+        values["solvent_viscosity"] = np.logaddexp(
+            known, logs["modulus"][fastest] + logs[key][fastest]
+        )
+        yield PartPoint.of(
+            point.space, point.parts | {"solvent"}, {**point.logs, **values}, point.tilted
+        )
     places = logs[key][order]
     # A slower mode of the same modulus would swamp the viscosity.
     additions = [

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ from .host import on_host, threads
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .part_coordinates import PartPoint
-from .part_moves import dependence_moves, mode_moves, part_moves
-from .part_space import PartSpace
+from .part_moves import YIELDING, dependence_moves, mode_moves, part_moves
+from .part_space import SPECTRUM, PartSpace
 from .policy import Policy
 from .search import Search
 
@@ -26,7 +27,7 @@ _THREADS = 2
 _MAX_ROUNDS = 24
 _HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then go on
 _TOLERANCE = 0.3  # in χ², for a fit in a race
-_COARSE, _FINE = 0.5, 2  # resolutions of the grid: for the search, and to confirm a close fit
+_COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
 _SHORTER = 2  # numbers
 _PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
@@ -36,7 +37,6 @@ _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
 _FURTHER_STARTS = (
     ("Maxwell", "plasticity", "power law"),
     ("plasticity", "power law"),
-    ("yielding", "solvent"),
     ("plasticity", "solvent", "power-law breakdown", "transient network", "contacts"),
     ("Maxwell", "solvent", "breakdown", "structural relaxation"),
     ("plasticity", "solvent", "power-law breakdown", "three structures", "structural viscosity"),
@@ -75,12 +75,14 @@ class PartSearch(Search):
         self._pace = 1.0  # cheap fits take more steps
         assert isinstance(objective.space, PartSpace)
         self.space = objective.space
+        self.policy = self.space.policy
 
     @classmethod
     def over(
         cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = _COARSE
     ) -> "PartSearch":
-        data = Dataset(tests, space.template, space.policy, resolution)
+        error = space.policy.resolution / min(resolution, 1) ** 2  # which is no misfit of a law
+        data = Dataset(tests, space.template, replace(space.policy, resolution=error), resolution)
         return cls(Objective(space, data, Errors.first_guess(data.records)), menu)
 
     def _excuses_cautions(self, fit: FitResult) -> bool:
@@ -104,7 +106,7 @@ class PartSearch(Search):
         others = {id(fit): fit for fit in (*by_size.values(), *self.families(), *ranked[:6])}
         self.fits = {}
         self._fit_all(
-            [(f.point, f.guess) for f in others.values() if all(f is not x for x in ranked[:3])], 0
+            [(f.point, f.guess) for f in others.values() if all(f is not x for x in ranked[:2])], 0
         )
         self._fit_all([(f.point, f.guess) for f in ranked[:2]], 8)
 
@@ -139,9 +141,8 @@ class PartSearch(Search):
     def start(self, spectrum: PartPoint | None, modes: int | None = None) -> None:
         """Fit each model of the menu, with the modes of `spectrum` or that many."""
         logs = _first_modes(self.space, self.objective.data.experiments, spectrum, modes)
-        extra = spectrum.parts - {"Maxwell"} if spectrum else frozenset()
         sets = [
-            {*model.parts, *(extra & {*model.optional} & {*self.menu.parts})}
+            {*model.parts, *({"solvent"} & {*model.optional} & {*self.menu.parts})}
             for model in self.menu.models
         ]
         sets += [set(parts) for parts in _FURTHER_STARTS if set(parts) <= set(self.menu.parts)]
@@ -161,10 +162,22 @@ class PartSearch(Search):
     def _shortened(self, parts: frozenset[str], logs: dict[str, np.ndarray]) -> PartPoint:
         """With as many of the modes as the size allows."""
         point = PartPoint.of(self.space, parts, logs)
-        if point.modes and "relaxation_time" not in point.logs and (point.modes > 1 or self.menu.modes):
+        if (
+            point.modes
+            and "relaxation_time" not in point.logs
+            and (point.modes > 1 or self.menu.modes)
+        ):
             strains = np.log(self.space.typical["yield_strain"] * np.array([0.1, 3.0]))
             halves = np.logaddexp.reduce(logs["modulus"]) - np.array([0.0, 4.0])
             point = PartPoint.of(self.space, parts, {"modulus": halves, "yield_strain": strains})
+        elif parts & YIELDING and self.menu.modes:  # it is a solid, whatever the spectrum
+            slow = logs["relaxation_time"] >= min(
+                logs["relaxation_time"].max(), -np.log(self.space.scales.omega)
+            )
+            solid = {"modulus": np.logaddexp.reduce(logs["modulus"][slow], keepdims=True)}
+            point = PartPoint.of(
+                self.space, parts, {k: x for k, x in logs.items() if k not in SPECTRUM} | solid
+            )
         while point.modes > 1 and not self.admits(point) and self.menu.modes:
             fewer = {
                 name: _resampled(x, point.modes - 1) for name, x in point.logs.items() if x.size > 1
@@ -173,14 +186,17 @@ class PartSearch(Search):
         return point
 
     def confirmed(self) -> "PartSearch":
-        """The search on a finer grid, where a law that fits closely may lose what it owed to that."""
-        old, close = self.objective, self.fits and self.misfit(self.ranked()[0]) < self.policy.grid_error
-        data = Dataset(old.data.experiments, self.space.template, self.policy, _FINE if close else 1)
+        """The search on a finer grid. If it had reached the noise, it makes sure of that there."""
+        old = self.objective
+        exact = not old.errors.misfit and old.errors.noise.max() < self.policy.resolution
+        data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if exact else 1)
         finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
         finer.fits = self.fits
         finer._refit()
-        finer.effort, finer._may_grow = finer.spent + self.effort / 10, False
-        if close and not self.is_exhausted:
+        finer._settle_errors()
+        if not old.errors.misfit:
+            finer.effort = finer.spent + self.effort / 10
+            finer._may_grow = bool(finer.objective.errors.misfit) and not self.is_exhausted
             finer.explore()
         return finer
 
@@ -188,13 +204,13 @@ class PartSearch(Search):
         assert isinstance(fit.point, PartPoint)
         yield from part_moves(fit.point, [x for x in self.menu.parts if x not in self._required()])
         yield from dependence_moves(fit.point) if self.menu.dependence else ()
-        yield from mode_moves(fit) if self.menu.modes else ()
+        yield from mode_moves(fit, self.menu.parts) if self.menu.modes else ()
 
     def _shed_modes(self) -> None:
-        """Drop modes of the best law for as long as that pays. Fewer also make every fit cheaper."""
+        """Drop modes of the best law for as long as that pays. It also makes every fit cheaper."""
         best = None
         while self.menu.modes and self.fits and best is not (best := self.ranked()[0]):
-            fewer = [x for x in mode_moves(best) if x.modes < best.point.modes]
+            fewer = [x for x in mode_moves(best, self.menu.parts) if x.modes < best.point.modes]
             self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
     def explore(self) -> None:

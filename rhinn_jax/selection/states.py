@@ -21,7 +21,11 @@ _EFFORT = 0.35  # of the policy's, for each set of states
 
 
 def add_states(
-    single: Choice, library: Library, wanted: int | None, progress: Callable[[str], None], freely: bool = True
+    single: Choice,
+    library: Library,
+    wanted: int | None,
+    progress: Callable[[str], None],
+    freely: bool = True,
 ) -> list[Choice]:
     """The best law, then the best of every other set of states that was tried, and `single`.
 

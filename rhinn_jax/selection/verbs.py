@@ -75,7 +75,9 @@ def select(
         doubt = f"The data do not call for as many hidden states as the {states} asked for."
         result = result.doubting(doubt)
     if single and isinstance(chosen.law, Law) and chosen.law.states:
-        result = replace(result, without_states=_weighed(single, [], lambda: grid_comparisons(single)))
+        result = replace(
+            result, without_states=_weighed(single, [], lambda: grid_comparisons(single))
+        )
     return result
 
 
@@ -119,7 +121,9 @@ def _weighed(
         "rivals": tuple(map(Rival, map(candidate, rivals), apart)),
         "classical": tuple(candidate(x) for x in classical if any(x is y for y in named.values())),
     }
-    return replace(summarise(chosen, verdict, predicted()), left_out_error=chosen.left_out, **beside)
+    return replace(
+        summarise(chosen, verdict, predicted()), left_out_error=chosen.left_out, **beside
+    )
 
 
 @on_host

@@ -186,7 +186,10 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
                 rate=jnp.where(stressed & (rate * (rate + step.rate) < 0), -rate, step.rate)
             )
             creeping = 1e-9 * jnp.abs(tensor[1]).max(axis=0) / node.step.reach
-            sizes.insert(0, jnp.abs(rate) + creeping)
+            # Under a yield stress the first step from rest is tiny, however far off the root is.
+            borne = jnp.abs(node.law.parameters.get("modulus", 0.0) * tensor[1]).sum(axis=0)
+            near = jnp.abs(step.push) <= _CONVERGED * (jnp.abs(node.imposed()) + borne) + 1e-100
+            sizes.insert(0, jnp.where(near | ~stressed, jnp.abs(rate) + creeping, 0.0))
         move = jnp.vstack([*[step.rate] * coupled, *step.tensor()])
         return Aim(move, _CONVERGED * jnp.vstack(sizes) + 1e-100, step.regular, step.push)
 
@@ -197,7 +200,9 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
 def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Array], list[Array]]:
     """The state at the node, and the outputs."""
     unknowns = _root(*jax.lax.stop_gradient((node, last)), coupled)
-    slots = node.slots_near(unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled, "broken", *node.law.parameters))
+    slots = node.slots_near(
+        unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled, "broken", *node.law.parameters)
+    )
     step = node.newton(unknowns, slots, coupled)
     spoilt = jnp.where(jnp.minimum(unknowns[0], unknowns[2]) > _NOT_POSITIVE, 0.0, jnp.nan)
     tensor = [x + spoilt + y for x, y in zip(unknowns, step.tensor(), strict=False)]
