@@ -1,11 +1,10 @@
-"""Score discovery and its peers on the suite and on measured materials.
+"""Score discovery and its peers on ideal materials of known law.
 
     python -m benchmarks.accuracy suite --seeds 1 2 3
     python -m benchmarks.accuracy suite --groups clean noisy sparse mixed --methods default ado
     python -m benchmarks.accuracy other      # laws that the suite does not have
-    python -m benchmarks.accuracy measured --methods default one-equation pysindy eq5
 
-RHINN_SHARED names the folder that holds suite/, peers/ and measured/. The scorers there integrate
+RHINN_SHARED names the folder that holds suite/ and peers/. The scorers there integrate
 each model.json with SciPy.
 """
 
@@ -27,7 +26,6 @@ import numpy as np
 
 import rhinn_jax as rj
 from rhinn_jax.cli.running import run
-from rhinn_jax.law import to_model
 
 from . import other_laws
 
@@ -37,7 +35,7 @@ METHODS = ("default", "one-equation", "smoothed", "ado", "pysindy", *CLASSICAL_P
 
 def shared() -> Path:
     if "RHINN_SHARED" not in os.environ:
-        raise rj.InputError("Set RHINN_SHARED to the folder with suite/, peers/ and measured/.")
+        raise rj.InputError("Set RHINN_SHARED to the folder with suite/, peers/ and lab/.")
     return Path(os.environ["RHINN_SHARED"])
 
 
@@ -137,57 +135,18 @@ def _summary(outcomes: list[Outcome]) -> str:
     )
 
 
-def run_measured(method: str, material: Path) -> str:
-    start, model = time.perf_counter(), find(method, material / "train.csv")
-    if model is None:
-        return "no law"
-    seconds, errors = (
-        time.perf_counter() - start,
-        scorer("measured").errors(model, material / "test.csv"),
-    )
-    line = (
-        f"{np.mean([*errors.values()]):6.1%}  states {[*model.get('states', ())]}, {seconds:.0f} s"
-    )
-    if material.name == "carbopol-two" and method == "default":
-        line += f"; determined {model['determined']}; {_follow_advice(material, model, errors)}"
-    return line
-
-
-def _follow_advice(material: Path, model: dict[str, Any], before: dict[str, float]) -> str:
-    """Add the test cycle nearest to the suggested amplitude, and score the others again."""
-    asked = model["next_experiments"][0]["amplitude"]
-    added = min(rj.read(material / "test.csv"), key=lambda x: abs(np.log(x.strain.max() / asked)))
-    law = rj.discover([*rj.read(material / "train.csv"), added]).law
-    after = scorer("measured").errors(to_model(law), material / "test.csv")
-    old, new = (
-        np.mean([x for name, x in e.items() if name != added.name]) for e in (before, after)
-    )
-    return f"with the suggested amplitude ({asked}) the rest go from {old:.1%} to {new:.1%}"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", choices=["suite", "other", "measured"])
+    parser.add_argument("data", choices=["suite", "other"])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["default"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     parser.add_argument("--groups", nargs="+", help="the cases whose names start like this")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
-        if options.data != "measured":
-            return run_suite(pool, options)
-        materials = [
-            x
-            for x in sorted((shared() / "measured").iterdir())
-            if x.name.startswith(tuple(options.groups or [""]))
-        ]
-        for method in options.methods:
-            for material, line in zip(
-                materials, pool.map(run_measured, [method] * len(materials), materials), strict=True
-            ):
-                print(f"{method:12} {material.name:14} {line}", flush=True)
+        run_suite(pool, options)
 
 
 if __name__ == "__main__":

@@ -31,12 +31,15 @@ def paper(
     import jax
 
     from rhinn_jax import CARBOPOL, ado, report, save_law
+    from rhinn_jax.data import time_series
     from rhinn_jax.discovery.demo import DEMO_LAW
 
     from . import paper_claims, paper_figures, paper_trials
 
     refuse_to_overwrite([out / "model.json", out / "claims.md"], files or [])
-    loaded = inputs.load(files, columns, units, given, only).experiments if files else None
+    loaded = (
+        time_series(inputs.load(files, columns, units, given, only).experiments) if files else None
+    )
     with output_folder(out), progress() as step, jax.enable_x64():
         data = paper_trials.Data.split(loaded) if loaded else paper_trials.Data.simulated(seed)
         schedule = ado.PAPER if preset == "paper" else ado.QUICK

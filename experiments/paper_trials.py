@@ -10,7 +10,8 @@ import numpy as np
 import rhinn_jax as rj
 from rhinn_jax import Experiment, Harmonics, Law, Protocol, Response, protocols, selection
 from rhinn_jax.data import by_frequency, require_trainable
-from rhinn_jax.rheometer.systems import can_step
+from rhinn_jax.law import AnyLaw
+from rhinn_jax.rheometer.control import can_step
 
 OMEGAS = (1.0, 0.562, 0.316)  # the paper's, in rad/s
 STARTUP_RATES = (0.001, 0.01, 0.1)
@@ -76,12 +77,15 @@ class Comparison(NamedTuple):
     unseen_error: float
 
     @classmethod
-    def of(cls, law: Law, data: Data) -> Self:
+    def of(cls, law: AnyLaw, data: Data) -> Self:
         waveforms = selection.compare(law, data.training + data.unseen)
         if not all(w.response.ok for w in waveforms):
             return cls({}, np.nan)
         errors = [w.error for w in waveforms[len(data.training) :]]
-        return cls({w.experiment: w.stress for w in waveforms}, float(np.mean(errors)))
+        return cls(
+            dict(zip(data.training + data.unseen, (w.stress for w in waveforms), strict=True)),
+            float(np.mean(errors)),
+        )
 
 
 class Flow(NamedTuple):

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import rhinn_jax as rj
 from rhinn_jax.data import describe
 from rhinn_jax.errors import InputError
 from rhinn_jax.readers import Hints, survey, write_tidy
+from rhinn_jax.rheometer.protocol import hold
 from tests import exports as made
 from tests.exports import as_text, as_workbook, cycle, startup
 
@@ -279,3 +281,31 @@ def test_real_files_that_need_the_user(real):
         units={"time": "s", "strain": "1", "stress": "Pa"},
     )
     assert describe(found)[:3] == ("oscillation", pytest.approx(1000, 1e-3), pytest.approx(1, 1e-3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("rheocompass/carbopol_laos_fr.csv", "rheocompass/cement_laos_de.csv"),
+        *("rheocompass/pdms_laos_en.csv", "rheocompass/relaxation_en.csv"),
+        *("rheocompass/moduli_only_en.csv", "rheowin/moduli_only_fr.txt"),
+        *("rheoplus/relaxation.txt", "trios/creep.txt", "trios/peak_holds.csv"),
+        *("trios/carbopol_steps.txt", "trios/stress_growth.xls", "rspace/carbopol.csv"),
+        "plain/micelles.laos",
+    ],
+)
+def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x64, tmp_path):
+    found = rj.discover(real(name).experiments)
+    found.save(tmp_path / "model.json")
+    law, covered = rj.load_law(tmp_path / "model.json"), found.selection.covered
+    stated = [*found.selection.comparisons, *found.held_out]
+    for x, again in zip(stated, rj.predict_all(law, [x.experiment for x in stated]), strict=True):
+        assert x.error == pytest.approx(x.experiment.error_of(again), rel=1e-4, nan_ok=True)
+    for rate in covered.rate * np.array([0.01, 0.3, 1]):
+        for strain in covered.strain * np.array([0.1, 1]):
+            flow = hold(rate, strain / rate * np.linspace(0, 1, 40))
+            rest = hold(0.0, np.geomspace(1e-6, 1e4, 40) / covered.omega)
+            stress = np.abs(rj.simulate(law, rj.Protocol((flow, rest))).stress)
+            assert np.all(stress[40:] <= np.minimum.accumulate(stress[40:]) + 0.002 * stress[39])
+            assert stress[40] <= 1.002 * stress[39] or found.selection.cautions

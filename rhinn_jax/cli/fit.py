@@ -137,8 +137,10 @@ def _fit_each(
             if not isinstance(found, NoLawFound):
                 results.write(found, out / name, kinds)
     for name, found in fits.items():
-        failed = isinstance(found, NoLawFound)
-        print(f"{name!r}: {found if failed else f'error {found.selection.chosen.error:.1%}'}")
+        if isinstance(found, NoLawFound):
+            print(f"{name!r}: {found}")
+        else:
+            print(f"{name!r}: error {found.selection.chosen.error:.1%}")
     say(f"Wrote {out / _TABLE}, and a folder for each sample")
     if any(isinstance(found, NoLawFound) for found in fits.values()):
         raise typer.Exit(1)

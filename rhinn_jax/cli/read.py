@@ -43,7 +43,9 @@ def read(
     found = inputs.load(files, columns, units, given).experiments
     numbers = {experiment: number for number, experiment in enumerate(found, 1)}
     tests = inputs.choose(found, only)
-    described = {x: describe(x) for x in tests if isinstance(x, Experiment)}
+    described: dict[LabTest, Description] = {
+        x: describe(x) for x in tests if isinstance(x, Experiment)
+    }
     rows = [_HEADER] + [
         (str(numbers[x]), x.name if x.name.isprintable() else repr(x.name), *cells)
         for x in tests

@@ -68,7 +68,7 @@ def imposed_pieces(time: np.ndarray, signal: np.ndarray, wave: Oscillation | Non
     rows = jumps(time, signal)
     breaks = time[rows] + _JUST_AFTER * np.diff(time)[rows]
     wave = None if rows.size else wave
-    parts = [_programme(*part, wave) for part in _split(time, signal, breaks)]
+    parts = [_programme(t, values, wave) for t, values in _split(time, signal, breaks)]
     curve = _joined([part.curve for part in parts], [time[0], *breaks, time[-1]])
     return Pieces(curve, np.sort(np.concatenate([breaks, *(part.breaks for part in parts)])))
 

@@ -30,7 +30,7 @@ class SteadyTest(LabTest):
     def replace(self, rows: np.ndarray | slice = np.s_[:], **changes: Any) -> Self:
         """Those rows, with the arguments that this test was given unless they are changed."""
         columns = {label: None if x is None else x[rows] for label, x in self._columns().items()}
-        arguments = columns | {"name": self.name, "flow": self.flow} | changes
+        arguments: dict[str, Any] = columns | {"name": self.name, "flow": self.flow} | changes
         return self._from_here(type(self)(**arguments), rows)
 
     def _error_in(self, predicted: np.ndarray, measured: np.ndarray) -> float:

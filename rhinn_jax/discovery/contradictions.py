@@ -187,7 +187,9 @@ def _overlap(a: _Curve, b: _Curve) -> _Meeting | None:
         runs = np.lib.stride_tricks.sliding_window_view(rows, 3)  # so that no lone point decides
         row = (run := runs[gaps[runs].min(axis=1).argmax()])[gaps[run].argmin()]
     unit = {"rate": "at %.3g /s", "omega": "at %.3g rad/s", "strain": "at a strain of %.3g"}
-    return _Meeting(a, b, unit[a.against] % a.x[row], (a.logs[row], complex(b.at(a.x[row]))))
+    return _Meeting(
+        a, b, unit[a.against] % a.x[row], (complex(a.logs[row]), complex(b.at(a.x[row])))
+    )
 
 
 def _crossing(frequencies: _Curve, amplitudes: _Curve) -> _Meeting | None:

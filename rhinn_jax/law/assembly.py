@@ -286,7 +286,8 @@ def definitions(parts: tuple[Part, ...]) -> dict[str, list[tuple[int | None, Ter
     for index, part in enumerate(parts):
         for slot, term in part.terms:
             found[slot].append((index, term))
-    return found | {name: [(None, Term(text))] for name, text in EQUATIONS.items()}
+    found.update((name, [(None, Term(text))]) for name, text in EQUATIONS.items())
+    return found
 
 
 def _part(part: str | Part) -> Part:

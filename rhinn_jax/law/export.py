@@ -37,7 +37,8 @@ def _functions(law: AnyLaw) -> list[_Function]:
         "derivative": ([*_INTRODUCTION, "All are zero at rest.", "", *names], rates),
         "stresses": (["The shear stress and the first normal stress difference, in Pa."], stresses),
     }
-    return [_Function(name, text, *sympy.cse(x)) for name, (text, x) in about.items() if x]
+    shared: Any = sympy.cse
+    return [_Function(name, text, *shared(x)) for name, (text, x) in about.items() if x]
 
 
 def _of_a_free_law(law: Law) -> _Function:

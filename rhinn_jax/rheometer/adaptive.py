@@ -20,7 +20,6 @@ from .failure import undefined_where
 from .integration import Leg, Progress, advance, imposed, sample_at, typical_response
 from .protocol import STEADY_TIMES, Function, Protocol, Stage, has_settled
 from .response import Response, Sample, Status
-from .solver import Vector
 from .steady import steady_start
 from .systems import System
 
@@ -34,11 +33,11 @@ class _State(NamedTuple):
     """The sample between two stages or, after a failure, at the last point that was reached."""
 
     sample: Sample
-    hidden: Vector
-    origin: Scalar  # the strain that the law sees, less the one in `sample`
-    flow: Array  # one of `FLOWS`
-    peak: tuple[Sample, Vector]  # the largest sizes so far, of the signals and the hidden states
-    status: Array
+    hidden: Any
+    origin: Any  # the strain that the law sees, less the one in `sample`
+    flow: Any  # one of `FLOWS`
+    peak: tuple[Sample, Any]  # the largest sizes so far, of the signals and the hidden states
+    status: Any
 
 
 def solve_adaptively(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[Response]:
@@ -93,7 +92,8 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
         stops = xp.concatenate([stage.time, xp.full(size + 1 - count, stage.duration)])
         steps = steps and integrates_steps(law, stage.control)
         kinds = systems_for(law, stage.control)
-        result = _stage(law, *_floats((signal, stops, state)), tolerance, kinds, steps)
+        signal, stops, state = _floats((signal, stops, state))
+        result = _stage(law, signal, stops, state, tolerance, kinds, steps)
         state, samples = _on_host(result)
         samples = jax.tree.map(lambda x: x[:count], samples)
         reached[id(stage)] = state = _settled(stage, state, samples[0]) if stage.settles else state
@@ -108,8 +108,10 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
         if protocol.period is not None:
             signal, kinds = protocol.stages[0].signal, systems_for(law, protocol.control)
             signal = signal.padded(_LEAST_SIZE) if isinstance(signal, History) else signal
-            arguments = _floats((signal, protocol.period, state))
-            state = _on_host(_cycle(law, *arguments, tolerance, kinds, protocol.mirrored))
+            signal, period, state = _floats((signal, protocol.period, state))
+            state = _on_host(
+                _cycle(law, signal, period, state, tolerance, kinds, protocol.mirrored)
+            )
             shown = shown + state.sample.strain
         state = state._replace(
             sample=state.sample._replace(time=protocol.clock, strain=shown),
@@ -121,7 +123,9 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
             parts.append(samples)
         samples, shown, n1 = jax.tree.map(lambda *x: namespace(x).concatenate(x), *parts)
         states = dict(zip(law.states, shown.T, strict=True))
-        return Response(*samples, states, state.status, state.sample, n1)
+        return Response(
+            **samples._asdict(), states=states, status=state.status, end=state.sample, n1=n1
+        )
 
     return list(map(respond, protocols))
 
@@ -232,7 +236,8 @@ def _stage(
             progress = progress._replace(peak=jnp.maximum(progress.peak, _FAINT * typical))
 
         def run(progress: Progress, row: tuple[Scalar, ...]) -> tuple[Progress, Progress]:
-            progress = advance(system, Leg(signal, *row, shift, size), progress, tolerance)
+            leg = Leg(signal, *row)._replace(shift=shift, size=size)
+            progress = advance(system, leg, progress, tolerance)
             return progress, progress
 
         def sample(time: Scalar, unknowns: Array) -> Sample:
@@ -242,7 +247,9 @@ def _stage(
         reached = path.status == Status.OK.value
         samples = jax.vmap(sample)(stops, path.unknowns[1:])
         last = (column[jnp.minimum(reached.sum(), reached.size - 1)] for column in legs)
-        end = sample_at(system, Leg(signal, *last, shift), after.fraction, after.unknowns)
+        end = sample_at(
+            system, Leg(signal, *last)._replace(shift=shift), after.fraction, after.unknowns
+        )
         end = end._replace(time=state.sample.time + end.time)
         end = jax.tree.map(partial(jnp.where, state.status == Status.OK.value), end, state.sample)
         shown = jax.vmap(system.shown)(path.unknowns[1:], samples)

@@ -100,8 +100,10 @@ def _of_cessation(
 ) -> Iterator[Check | Caution]:
     """Every flow is followed by a long rest. After a step strain that is a relaxation."""
     stress = np.array([x.stress for x in flows])
-    ran = np.isfinite(stress).all(axis=1)
-    yield Check("Start-up, reversal and step strain can be integrated", ran[trials.required].all())
+    ran = np.array([np.isfinite(x).all() for x in stress])
+    yield Check(
+        "Start-up, reversal and step strain can be integrated", bool(ran[trials.required].all())
+    )
     flowing, resting = (
         np.abs(stress[ran, : trials.stop + 1]),
         np.abs(stress[ran, trials.stop + 1 :]),
@@ -121,7 +123,7 @@ def _of_cessation(
     for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True):
         away = np.abs(np.array([x.states[name] for x in flows])[ran] - initial)
         healed &= unit != "1" or np.all(away[:, -1] <= policy.healed * away.max(axis=1) + _ROUNDING)
-    yield Check("Any structure heals at rest", healed)
+    yield Check("Any structure heals at rest", bool(healed))
     yield from [Caution.RUNAWAY] * (not ran.all())
     overshoots = resting[:, 0] > (1 + policy.neutral) * flowing[:, -1]
     yield from [Caution.REVERSAL] * bool((overshoots & one_way).any())

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..data import Experiment, LabTest, SteadyTest
 from ..errors import InputError, NoLawFound
 from ..law import RICH_LIBRARY, Library, Term
@@ -10,7 +12,8 @@ from ..law.families import ONE_EQUATION
 from .choice import Choice, beats, choose
 from .dataset import thinned
 from .host import on_host, threads
-from .part_search import EVERYTHING, assemble, linear_spectrum, menu_for, seems_inelastic
+from .part_search import assemble, linear_spectrum
+from .part_starts import EVERYTHING, menu_for
 from .policy import Policy
 from .proposals import Derivatives, by_regression, smoothed_derivatives
 from .scales import Scales
@@ -27,7 +30,7 @@ _MOST_MODES, _MOST_ROWS = 2, 100  # in the steady tests; past these no single eq
 Progress = Callable[[str], None]
 
 
-class Outcome(NamedTuple):
+class Standings(NamedTuple):
     choices: list[Choice]  # the winner, and then the best of each other search
     single: Choice | None  # the best single equation
 
@@ -40,7 +43,7 @@ def compete(
     tensor: bool,
     policy: Policy,
     progress: Progress,
-) -> Outcome:
+) -> Standings:
     """A single equation that reaches the noise ends the matter. Otherwise assemblies come in."""
     stretched = next((x for x in tests if x.needs_tensor), None)
     only_free = states is not None or not set(library.terms) >= set(RICH_LIBRARY.terms)
@@ -72,7 +75,7 @@ def compete(
             else None
         )
         settled = single is not None and not leaves_structure(single)
-        is_last = single and settled and (single.size == 1 or not seems_inelastic(tests))
+        is_last = single and settled and (single.size == 1 or not _seems_inelastic(tests))
         assembled = None
         if early or not (only_free or is_last):
             progress("Searching over physical parts")
@@ -87,10 +90,10 @@ def compete(
     if assembled is None:
         if not free:
             raise NoLawFound("No law that was tried is stable and passive on these data.")
-        return Outcome(free, single)
+        return Standings(free, single)
     if free and _free_law_wins(free[0], assembled, settled):
-        return Outcome([*free, assembled], single)
-    return Outcome([assembled, *free], single)
+        return Standings([*free, assembled], single)
+    return Standings([assembled, *free], single)
 
 
 def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
@@ -98,6 +101,20 @@ def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
         return not (assembled.size < free.size and assembled.misfit <= free.misfit)
     earns_more = free.is_patchwork or free.law.states or free.size >= assembled.size
     return beats(free, assembled, free.policy.state_gain if earns_more else 1.0)
+
+
+def _seems_inelastic(tests: Sequence[LabTest]) -> bool:
+    """Whether in every time series the stress rises with the rate, whatever went before."""
+
+    def follows(x: Experiment) -> bool:
+        time = np.linspace(0, x.span, 200)
+        rate, stress = x.smooth_strain(time, 1), x.smooth_stress(time)
+        if np.ptp(rate) < 0.05 * np.abs(rate).max():
+            return bool(np.ptp(stress) < 0.1 * np.abs(stress).max())
+        ordered = stress[np.argsort(rate)]
+        return bool(np.mean(np.abs(ordered - np.sort(stress))) < 0.05 * np.abs(stress).mean())
+
+    return all(follows(x) for x in tests if isinstance(x, Experiment))
 
 
 def left_unexplained(choice: Choice) -> float:

@@ -14,7 +14,9 @@ from ..rheometer import Grid, Measurement, measurements
 from ..rheometer.grid import Placement
 from .compression import Rows
 from .policy import Policy
-from .records import Record, SeriesRecord, SteadyRecord, smooth_response
+from .records import Record
+from .series_records import SeriesRecord, smooth_response
+from .steady_records import SteadyRecord
 
 _COLUMNS = {"stress": 0, "n1": 1, "strain": -2, "rate": -1}  # of a trajectory
 _FOLDS = 6

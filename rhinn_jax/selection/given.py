@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data import LabTest, require_trainable
 from ..errors import InputError, NoLawFound
-from ..law import PARTS, RICH_LIBRARY, Assembly, Law, Library
+from ..law import PARTS, RICH_LIBRARY, Assembly, Law, Library, Part
 from ..law.assemblies import NamedAssembly
 from ..law.assembly import MAX_MODES, mode_parameters, parameter_names, quantity
 from ..law.families import Family
@@ -16,8 +16,9 @@ from .evidence import Errors
 from .least_squares import least_squares
 from .limits import Limits, require_known
 from .part_coordinates import PartPoint
-from .part_search import Menu, PartSearch, linear_spectrum
+from .part_search import PartSearch, linear_spectrum
 from .part_space import SPECTRUM, PartSpace
+from .part_starts import Menu
 from .policy import Policy
 from .scales import Scales
 from .search import Search
@@ -92,27 +93,33 @@ def _named_assembly(
     modes: int | None,
     policy: Policy,
 ) -> Search:
-    # An optional part is left out by fixing its first parameter at zero.
-    off = [x for x in model.optional if limits.get(PARTS[x].parameters[0]) == (0, 0)]
-    limits = {k: x for k, x in limits.items() if k not in [PARTS[y].parameters[0] for y in off]}
-    model = NamedAssembly(model.name, model.parts, tuple(x for x in model.optional if x not in off))
+    # A limit on an optional part's first parameter puts the part in or, at zero, leaves it out.
+    limited = {
+        x: limits[first] for x in model.optional if (first := PARTS[x].parameters[0]) in limits
+    }
+    off = [name for name, ends in limited.items() if ends == (0, 0)]
+    limits = {
+        k: x for k, x in limits.items() if k not in [PARTS[name].parameters[0] for name in off]
+    }
+    wanted = (*model.parts, *(name for name in limited if name not in off))
+    model = NamedAssembly(model.name, wanted, tuple(x for x in model.optional if x not in limited))
     parts = [PARTS[name] for name in (*model.parts, *model.optional)]
     has_modes = "modulus" in mode_parameters(parts)
     if modes is not None and not (has_modes and 0 < modes <= MAX_MODES):
-        wanted = f"Give 1 to {MAX_MODES}." if has_modes else f"{model.name} has none."
-        raise InputError(f"The number of modes is {modes}. {wanted}")
+        remedy = f"Give 1 to {MAX_MODES}." if has_modes else f"{model.name} has none."
+        raise InputError(f"The number of modes is {modes}. {remedy}")
     if modes is None and has_modes and limits.keys() & set(SPECTRUM):
         modes = 1  # a limit on "the" modulus or time speaks of one mode
     _require_parameters(limits, parts, modes or 0, SPECTRUM)
-    menu = Menu([model], model.optional, modes=modes is None, dependence=False)
+    menu = Menu([model], model.optional, modes, dependence=False)
     search = PartSearch.over(PartSpace(tests, policy, parts, limits), tests, menu)
-    search.start(linear_spectrum(tests, policy) if has_modes else None, modes)
+    search.start(linear_spectrum(tests, policy) if has_modes else None)
     search.explore()
     return search.confirmed()
 
 
 def _require_parameters(
-    limits: Limits, parts: Sequence, modes: int, several: Sequence[str]
+    limits: Limits, parts: Sequence[Part], modes: int, several: Sequence[str]
 ) -> None:
     shared = parameter_names(parts)
     names = [*shared, *(f"{x}_{i + 1}" for x in several if x in shared for i in range(modes))]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..law import AnyLaw, Law
 from .dataset import Dataset
-from .records import SeriesRecord
+from .series_records import SeriesRecord
 
 _OFFSET = 0.1  # of the response
 _STATE_IN_PASCAL = 3.0  # times the largest stress

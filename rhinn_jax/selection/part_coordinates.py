@@ -13,7 +13,7 @@ import numpy as np
 
 from ..law import PARTS, Assembly
 from ..law.assemblies import NAMED
-from ..law.assembly import parameter_names
+from ..law.assembly import MAX_MODES, parameter_names
 from .part_space import HELD, SPECTRUM, PartSpace
 from .points import Point, Room
 
@@ -171,6 +171,11 @@ class PartPoint(Point):
     def nonlinear_size(self) -> int:
         linear = (*SPECTRUM, "solvent_viscosity")
         return sum(x.size for name, x in self.logs.items() if name not in linear)
+
+    @property
+    def is_allowed(self) -> bool:
+        short = self.space.policy.allows(self.form.size, self.nonlinear_size)
+        return short and self.modes <= MAX_MODES
 
     def penalty(self, misfit: bool) -> float:
         policy, nonlinear = self.space.policy, self.nonlinear_size

@@ -26,7 +26,6 @@ class Search(abc.ABC):
         self.objective, self.policy = objective, objective.policy
         self.effort, self.spent = share * self.policy.effort, 0.0
         self.fits: dict[Form, FitResult] = {}
-        self._tried: set[Form] = set()
         self._explored: set[Form] = set()
         self._inspections: dict[Point, tuple[Inspection, bool]] = {}
 

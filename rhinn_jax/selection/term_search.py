@@ -30,6 +30,7 @@ class TermSearch(Search):
         super().__init__(objective, share)
         assert isinstance(objective.space, Space)
         self.space, self._fewest_states = objective.space, fewest_states
+        self._tried: set[TermForm] = set()
 
     @classmethod
     def over(cls, space: Space, tests: Sequence[LabTest], share: float = 1.0) -> "TermSearch":

@@ -2,7 +2,7 @@
 
 `spacing` places the nodes of a stage, and `layout` joins stages into lanes and chains. `bdf` holds
 the equations and a free law's compiled programs, which `solver` runs to convergence on the host.
-`modal` and `modal_solver` take the same steps for an assembly.
+`modal`, `shooting` and `modal_solver` take the same steps for an assembly.
 """
 
 from .layout import Grid, Placement

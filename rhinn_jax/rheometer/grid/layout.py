@@ -120,13 +120,19 @@ class Grid:
         for index in sorted(range(len(protocols)), key=lambda i: len(protocols[i].history)):
             layout.resolution = np.broadcast_to(resolution, len(protocols))[index]
             placed[index] = layout.add(protocols[index], guides[index] if guides else None)
+        columns = zip(_NO_LANES, *layout.blocks, strict=True)
+        steps, motion, widths, parent, chain = map(np.concatenate, columns)
         return cls(
-            tuple(protocols),
-            *map(np.concatenate, zip(_NO_LANES, *layout.blocks, strict=True)),
-            tuple(layout.chains),
-            np.array(layout.folded, bool),
-            tuple(placed[index] for index in range(len(protocols))),
-            tuple(layout.steady_flows),
+            protocols=tuple(protocols),
+            steps=steps,
+            motion=motion,
+            widths=widths,
+            parent=parent,
+            chain=chain,
+            chains=tuple(layout.chains),
+            folded=np.array(layout.folded, bool),
+            placements=tuple(placed[index] for index in range(len(protocols))),
+            steady_flows=tuple(layout.steady_flows),
         )
 
     @cached_property
@@ -262,7 +268,9 @@ class _Layout:
             self.steady_flows.append((stage, placement))
         self.lanes += count
         last_stress = values[-1] if stressed else np.nan
-        self.ends[id(stage)] = end = _End(int(lanes[-1]), start.chain, *motion[-1], last_stress)
+        self.ends[id(stage)] = end = _End(
+            int(lanes[-1]), start.chain, motion[-1, 0], motion[-1, 1], last_stress
+        )
         return end, placement
 
 
@@ -284,7 +292,8 @@ def _equations(
     reach = 1 / weights.sum(axis=0)
 
     def derivative(y: np.ndarray) -> np.ndarray:
-        return sum(w * (y[1:] - np.roll(y, j)[:-1]) for j, w in enumerate(weights) if w.any())
+        used = ((j, w) for j, w in enumerate(weights) if w.any())
+        return np.sum([w * (y[1:] - np.roll(y, j)[:-1]) for j, w in used], axis=0)
 
     memory = weights[1] * reach, weights[2] * reach
     if stressed:
