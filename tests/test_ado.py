@@ -192,6 +192,7 @@ def test_lbfgs_ends_where_jaxopts_does():
     assert_array_equal(losses[0], 5)
 
 
+@pytest.mark.slow
 def test_the_example_finds_its_own_term_and_maps_over_materials_and_bootstraps():
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "custom_ado.py"))
     expected = {"stress": -0.5, "rate": 100, "tanh(rate)*abs(stress)": -0.4}

@@ -56,7 +56,7 @@ def test_an_amplitude_sweep_is_thinned_and_what_is_useless_is_left_out():
     time = np.arange(1.0, 60)
     pre_shear = rj.Experiment(time, 300 * time, 70 + 0.01 * time, name="first")
     rest = rj.Experiment(time, 0 * time, 0 * time, name="second")
-    training, held_out, notes = plan([pre_shear, rest, *noisy, *sweep], hold_out=True)
+    training, held_out, notes, *_ = plan([pre_shear, rest, *noisy, *sweep], hold_out=True)
     assert {*training, *held_out} == {*sweep} and len(held_out) == 4
     assert training[0] is sweep[0] and training[-1] is sweep[-1]
     for words in ("'first': pre-shear", "'second': its strain is constant", "lost in noise"):

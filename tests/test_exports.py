@@ -11,6 +11,7 @@ import rhinn_jax as rj
 from rhinn_jax.data import describe
 from rhinn_jax.errors import InputError
 from rhinn_jax.readers import Hints, survey, write_tidy
+from rhinn_jax.readers.tidy import signals_of
 from rhinn_jax.rheometer.protocol import hold
 from tests import exports as made
 from tests.exports import as_text, as_workbook, cycle, startup
@@ -58,7 +59,12 @@ def reading(tmp_path):
     return of
 
 
-def assert_holds(experiments, expected):
+def series(tests):
+    return [x for x in tests if isinstance(x, rj.Experiment)]
+
+
+def assert_holds(tests, expected):
+    experiments = series(tests)
     assert [experiment.name for experiment in experiments] == list(expected)
     for experiment, signals in zip(experiments, expected.values(), strict=True):
         found = experiment.time, experiment.strain, experiment.stress
@@ -74,10 +80,13 @@ def test_every_layout_gives_the_signals_that_were_written(kind, reading):
     assert all("skipped" in note for note in notes)
 
 
-def test_skipped_steps_are_listed_with_the_reason(reading):
-    moduli, flow_curve = reading(FILES["trios txt"][0]).notes
-    assert "'Amplitude sweep - 1'" in moduli and "moduli" in moduli
-    assert "'Flow sweep - 3'" in flow_curve and "flow curve" in flow_curve
+def test_a_flow_curve_follows_the_time_series_and_a_skipped_step_has_its_reason(reading):
+    (*_, curve), (skipped,) = reading(FILES["trios txt"][0])
+    assert "'Amplitude sweep - 1'" in skipped and "no frequency" in skipped
+    assert (curve.name, curve.kind) == ("Flow sweep - 3", "flow curve")
+    assert_allclose(curve.rate, np.geomspace(0.1, 100, 16), rtol=1e-6)
+    with pytest.raises(InputError, match="no time series"):
+        describe(curve)
 
 
 def test_a_waveform_that_was_cut_short_is_not_stretched_to_a_cycle(reading):
@@ -137,7 +146,7 @@ def test_constants_come_from_the_header_or_the_user_and_are_never_assumed(readin
 def test_amplitudes_against_time_are_not_taken_for_a_waveform(reading):
     header = [["Point No.", "Time [s]", "Strain [%]", "Shear Stress [Pa]", "Frequency [Hz]"]]
     points = np.arange(1.0, 21)
-    with pytest.raises(InputError, match=r"no waveforms.*export the test again"):
+    with pytest.raises(InputError, match=r"no waveforms.*Export the test again"):
         reading(as_text(header + made.rows_of(points, 10 * points, points, 3 * points, 1)))
 
 
@@ -158,6 +167,10 @@ def test_a_tidy_copy_reads_back_to_the_same_experiments(kind, reading, tmp_path)
 
 def assert_same(copies, originals):
     for copy, original in zip(copies, originals, strict=True):
+        assert type(copy) is type(original)
+        for name, signal in signals_of(original).items():
+            assert np.array_equal(signals_of(copy)[name], signal, equal_nan=True)
+    for copy, original in zip(series(copies), series(originals), strict=True):
         for name in ("name", "control", "start", "time", "strain", "stress"):
             assert np.array_equal(getattr(copy, name), getattr(original, name))
         assert copy.period == pytest.approx(original.period)
@@ -192,7 +205,8 @@ def test_a_mangled_file_gives_data_or_an_error_that_names_it(kind, trials, readi
         except InputError as fault:
             assert "export.dat: " in str(fault)
         else:
-            assert experiments and all(np.isfinite(describe(e).amplitude) for e in experiments)
+            assert experiments
+            assert all(np.isfinite(describe(e).amplitude) for e in series(experiments))
 
 
 @pytest.fixture
@@ -218,7 +232,7 @@ def assert_contains_measured(experiments, folder):
 )
 def test_real_amplitude_sweeps(name, count, omega, measured, real, shared, tmp_path):
     experiments = real(f"rheocompass/{name}").experiments
-    cycles = [experiment for experiment in experiments if experiment.start == "cycle"]
+    cycles = [experiment for experiment in series(experiments) if experiment.start == "cycle"]
     assert [c.time.size for c in cycles] == [513] * count
     assert_allclose([c.period for c in cycles], 2 * np.pi / omega, rtol=1e-9)
     if measured:
@@ -243,7 +257,7 @@ def test_real_amplitude_sweeps(name, count, omega, measured, real, shared, tmp_p
     ],
 )
 def test_real_protocols(name, expected, real):
-    found = [describe(experiment)[:2] for experiment in real(name).experiments]
+    found = [describe(experiment)[:2] for experiment in series(real(name).experiments)]
     assert found == [(kind, pytest.approx(size, rel=0.005)) for kind, size in expected]
 
 
@@ -263,16 +277,17 @@ def test_real_torque_and_angle(real):
     assert len(steps) + sum(note.count(" - ") for note in notes) == 22
     assert steps[2].stress[1] == pytest.approx(4102.12 * 3323.10e-6, rel=1e-5)
 
-    cycles = [e for e in real("rspace/carbopol.csv").experiments if "Oscillation" in e.name]
+    cycles = [e for e in series(real("rspace/carbopol.csv").experiments) if "Oscillation" in e.name]
     assert [c.control for c in cycles] == ["stress"] * 6
     expected = 10.5238 * 4.829e-5, 23782 * 5.98e-6
     assert_allclose([cycles[0].strain[1], cycles[0].stress[1]], expected, rtol=2e-4)
 
 
 def test_real_files_that_need_the_user(real):
-    for name in ("rheocompass/moduli_only_en.csv", "rheowin/moduli_only_fr.txt"):
-        with pytest.raises(InputError, match=r"moduli.*no waveforms.*export"):
-            real(name)
+    with pytest.raises(InputError, match="--given frequency"):
+        real("rheocompass/moduli_only_en.csv")
+    (sweep,), _ = real("rheocompass/moduli_only_en.csv", frequency=1.0)
+    assert_allclose([sweep.strain[1], sweep.storage[1], sweep.loss[1]], [1.47e-4, 0.20122, 0.28817])
     with pytest.raises(InputError, match=r"no header.*--column"):
         real("plain/hydrogel_no_header.csv")
     (found,), _ = real(
@@ -289,7 +304,7 @@ def test_real_files_that_need_the_user(real):
     [
         *("rheocompass/carbopol_laos_fr.csv", "rheocompass/cement_laos_de.csv"),
         *("rheocompass/pdms_laos_en.csv", "rheocompass/relaxation_en.csv"),
-        *("rheocompass/moduli_only_en.csv", "rheowin/moduli_only_fr.txt"),
+        "rheowin/moduli_only_fr.txt",
         *("rheoplus/relaxation.txt", "trios/creep.txt", "trios/peak_holds.csv"),
         *("trios/carbopol_steps.txt", "trios/stress_growth.xls", "rspace/carbopol.csv"),
         "plain/micelles.laos",

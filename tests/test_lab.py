@@ -189,6 +189,7 @@ def test_a_fit_that_makes_no_sense_is_refused(model, options, message):
         rj.fit(model, herschel_bulkley(), **options)
 
 
+@pytest.mark.slow
 def test_fit_each_writes_one_table_across_samples(tmp_path):
     for folder, stress in (("a", 12.0), ("b", 30.0)):
         write_tidy(tmp_path / folder / "=gel.csv", [herschel_bulkley(stress)])
@@ -251,3 +252,23 @@ def test_shear_stress_alone_names_giesekus_and_finds_its_mobility(x64):
 def test_the_measured_xanthan_sweeps_are_said_to_disagree(shared):
     (note,) = resolve(rj.read(shared / "lab/xanthan/train"), 0.12).notes
     assert "G′ = 29.9" in note and "G′ = 24.9" in note
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "swept"),
+    [
+        ("experiment,rate\na,0.1\na,2\n", rj.FlowCurve, [0.1, 2]),
+        ("experiment,rate,flow\na,0.1,uniaxial\na,2,uniaxial\n", rj.FlowCurve, [0.1, 2]),
+        ("Rates to try\n\nexperiment;rate\na;0,1\na;2,5\n", rj.FlowCurve, [0.1, 2.5]),
+        ("rate\n0.1\n2\n", rj.FlowCurve, [0.1, 2]),
+        ("Shear rate (1/s)\n0.1\n2\n", rj.FlowCurve, [0.1, 2]),
+        ("experiment,omega\na,0.1\na,2\n", rj.Moduli, [0.1, 2]),
+        ("experiment,omega,strain\na,0.1,\na,2,\n", rj.Moduli, [0.1, 2]),
+        ("experiment,omega\na,3\n", rj.Moduli, [3]),
+        ("Frequency (Hz)\n1\n2\n", rj.Moduli, [2 * np.pi, 4 * np.pi]),
+    ],
+)
+def test_a_list_of_rates_or_frequencies_is_enough_to_predict(text, kind, swept, tmp_path):
+    (tmp_path / "in.csv").write_text(text)
+    (test,) = rj.read(tmp_path / "in.csv", both_signals=False)
+    assert isinstance(test, kind) and test.swept == pytest.approx(swept)

@@ -100,7 +100,7 @@ def test_a_fractional_power_has_finite_gradients_at_rest():
         ('{"terms": {"rate": "1"}}', "finite number"),
         ('{"terms": {"rate": 1, "rate": 2}}', "twice"),
         ('{"terms": {"rate": 1}, "states": {"abs": {"initial": 0, "terms": {}}}}', "cannot name"),
-        ('{"format": 2, "terms": {"rate": 1}}', "Upgrade"),
+        ('{"format": 3, "terms": {"rate": 1}}', "Upgrade"),
         ('{"terms": {"rate": 1', "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ("[]", "JSON object"),

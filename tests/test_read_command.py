@@ -23,11 +23,12 @@ def sweep(tmp_path):
 def test_read_lists_experiments_says_what_it_skipped_and_writes_a_table(tmp_path):
     (tmp_path / "gel.txt").write_bytes(as_text(trios(), "\t"))
     result = rhinn("read", tmp_path / "gel.txt", "--out", tmp_path / "tidy.csv")
-    _, sine, growth = (" ".join(line.split()) for line in result.stdout.splitlines())
+    _, sine, growth, curve = (" ".join(line.split()) for line in result.stdout.splitlines())
     assert sine.startswith("1 Sine Strain - 2 oscillation cycle 200% 2 rad/s (0.3183 Hz) 129 ")
     assert growth.startswith("2 Stress growth - 4 steady rate rest 0.5 /s 40 ")
-    assert "skipped 'Flow sweep - 3'" in result.stderr
-    assert [e.time.size for e in read(tmp_path / "tidy.csv")] == [129, 40]
+    assert curve == "3 Flow sweep - 3 flow curve 0.1 to 100 /s 16"
+    assert "skipped 'Amplitude sweep - 1'" in result.stderr
+    assert [e.stress.size for e in read(tmp_path / "tidy.csv")] == [129, 40, 16]
 
 
 def test_read_never_overwrites_its_input(sweep):

@@ -11,6 +11,7 @@ import pytest
 from rhinn_jax import Discovery, Experiment, Law, report, selection
 from rhinn_jax.ado import Losses
 from rhinn_jax.report import canvas, typesetting
+from rhinn_jax.report.discovery_figures import report_panels
 
 NAMES = ["<script>alert(1)</script>", "$x_{$", "=1+1", "$\\frac$ \x00 凝胶"]
 MODES = ((60.0, 2.0), (40.0, 0.1))  # modulus and relaxation rate
@@ -55,7 +56,7 @@ def full(plain):
     worse = dataclasses.replace(chosen, family="Worse & co", error=0.25, size=2)
     evidence = dataclasses.replace(
         plain.selection,
-        waveforms=plain.selection.waveforms[:3],
+        comparisons=plain.selection.waveforms[:3],
         by_size=(worse, chosen),
         classical=(worse,),
         rivals=(selection.Rival(worse, 0.5),),
@@ -101,11 +102,11 @@ def test_a_second_report_removes_only_its_own_stale_figures(plain, tmp_path):
 
 
 def test_of_many_experiments_the_worst_is_always_drawn(plain):
-    waveforms = [plain.selection.waveforms[0]] * 100
+    waveforms = [plain.selection.waveforms[0]] * 1000
     waveforms[41] = waveforms[41]._replace(error=0.9)
-    many = dataclasses.replace(plain.selection, waveforms=tuple(waveforms))
-    figures = report.report_figures(dataclasses.replace(plain, selection=many))
-    assert "loop-42" in figures and sum(name.startswith("loop") for name in figures) <= 12
+    many = dataclasses.replace(plain.selection, comparisons=tuple(waveforms))
+    names = [panel.name for panel in report_panels(dataclasses.replace(plain, selection=many))]
+    assert "loop-42" in names and 198 < sum(name.startswith("loop") for name in names) <= 200
 
 
 def test_a_long_record_is_thinned_but_keeps_its_spikes():

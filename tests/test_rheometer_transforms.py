@@ -26,6 +26,7 @@ def test_the_solver_is_of_fifth_order(x64):
     assert np.log2(local_error(0.04) / local_error(0.02)) == pytest.approx(6, abs=0.2)
 
 
+@pytest.mark.slow
 def test_float32_gives_the_moduli_and_their_gradient():
     def storage(relaxation_time):
         return moduli(families.MAXWELL(100.0, relaxation_time), 0.1, 2.0).storage

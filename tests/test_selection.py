@@ -51,6 +51,7 @@ def test_a_law_that_is_no_classical_model_is_found_term_by_term():
     assert coefficients(chosen.law) == pytest.approx(truth, rel=0.02)
 
 
+@pytest.mark.slow
 def test_other_units_give_the_same_law_rescaled():
     experiments = cycles(kdr(), seed=1)
     scaled = [rj.Experiment(1e-3 * x.time, x.strain, 1e6 * x.stress) for x in experiments]
@@ -60,6 +61,7 @@ def test_other_units_give_the_same_law_rescaled():
     assert after == pytest.approx({name: x * factors[name] for name, x in before.items()}, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_an_offset_on_stress_and_a_drift_in_strain_change_nothing():
     spoiled = [
         rj.Experiment(
@@ -73,6 +75,7 @@ def test_an_offset_on_stress_and_a_drift_in_strain_change_nothing():
     assert values(chosen) == pytest.approx({"modulus": 120, "relaxation_time": 2}, rel=0.01)
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_truth_as_often_as_they_claim():
     inside = []
     for seed in range(60):
@@ -87,6 +90,7 @@ def test_one_frequency_is_undetermined_and_asks_for_another():
     assert any(abs(np.log(test.omega)) > 1 for test in verdict.next_experiments)
 
 
+@pytest.mark.slow
 def test_amplitudes_far_below_yield_are_undetermined_and_ask_for_a_larger_one():
     verdict = select(cycles(kdr(), design=[(a / 4000, omega) for a, omega in DESIGN])).verdict
     assert not verdict.determined
@@ -133,6 +137,7 @@ def test_each_physical_check_catches_its_fault(terms, failure):
     assert any(failure in name for name in failed) if failure else not failed
 
 
+@pytest.mark.slow
 def test_the_fixed_grid_agrees_with_diffrax(x64):
     law = rj.families.KDR(400.0, 100.0, 30.0, 0.5, 20.0)
     exact = [rj.simulated_experiment(law, rj.protocols.oscillation(*x), noise=0) for x in DESIGN]
@@ -151,6 +156,7 @@ def test_records_from_rest_and_from_mid_flow_at_uneven_times():
     assert found == pytest.approx({"modulus": 120, "relaxation_time": 2}, rel=0.005)
 
 
+@pytest.mark.slow
 def test_a_users_term_and_its_parameter_take_part():
     response = integrated(lambda y, rate, _: 50 * rate - 4 * np.sinh(y / 9))
     mine = rj.Library(["sinh(stress/s0)"], s0=rj.Parameter(0.05, 2.0, per="stress"))
@@ -178,8 +184,15 @@ def test_no_state_is_invented_to_mimic_the_negative_c3_of_table_1(x64):
     assert found.chosen.law.states == () and all(check.passed for check in found.checks)
 
 
+@pytest.mark.slow
+def test_a_structure_is_discovered_among_the_parts():
+    found = select(cycles(integrated(thixotropic, 2))).chosen
+    assert found.law.states == ("broken",) and found.size <= 5 and found.error < 0.015
+
+
+@pytest.mark.slow
 def test_a_hidden_structure_is_discovered():
-    found = select(cycles(integrated(thixotropic, 2)))
+    found = select(cycles(integrated(thixotropic, 2)), states=1)
     assert found.chosen.family == "Thixotropic Maxwell"
     assert found.without_states.chosen.law.states == ()
     assert found.left_out_error < 0.5 * found.without_states.left_out_error
@@ -231,12 +244,14 @@ def test_relaxation_that_is_recorded_only_after_the_step():
     assert found.covered.fastest < 1 / 0.01 and "one frequency" not in str(found.verdict)
 
 
+@pytest.mark.slow
 def test_strain_gathered_before_a_record_is_no_deformation():
     whole = cycles(linear(lambda w: 3j * w), design=[(0.01, w) for w in (0.3, 1, 3)])
     found = select([rj.Experiment(x.time[9:99], 5 + x.strain[9:99], x.stress[9:99]) for x in whole])
     assert found.covered.strain < 0.021 and not found.verdict.determined
 
 
+@pytest.mark.slow
 def test_a_law_is_made_of_the_library_that_was_given():
     library = rj.Library(["rate", "abs(rate)*stress"])
     response = integrated(lambda y, rate, _: 50 * rate - 0.002 * y - 3 * y * abs(rate))

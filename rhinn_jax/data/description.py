@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from .cycles import MAX_DRIFT, Oscillation, fit_oscillation, repeats
 from .experiment import Control, Experiment
 from .measures import noise_level
@@ -40,7 +41,9 @@ class Description(NamedTuple):
 
 
 def describe(experiment: Experiment) -> Description:
-    """Describe an experiment from its samples alone."""
+    """Describe a time series from its samples alone."""
+    if not isinstance(experiment, Experiment):
+        raise InputError(f"{experiment!r:.80} is no time series, so it has no protocol or noise.")
     protocol, amplitude = experiment.shape
     period = experiment.period if protocol == "oscillation" else None
     noise = {

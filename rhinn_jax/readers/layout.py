@@ -19,6 +19,7 @@ from .vocabulary import LABELS, NAME, Meaning, group_words, is_called, marks_wav
 
 _SAMPLED_ROWS = 5000  # for the decimal mark
 _MOST_COLUMNS = 2000
+_SETTINGS = {"rate", "omega", "frequency"}  # one of these is all that a steady prediction needs
 _MOST_CELLS_OF_TEXT = 100_000  # with no numbers between; text is slow to examine
 
 
@@ -132,7 +133,7 @@ def _blocks(sheet: Sheet, hints: Hints) -> Iterator[_Block]:
         if not "".join(cells).strip():
             continue
         cells, width = cells[:_MOST_COLUMNS], -1
-        if header := _as_header(cells, sheet.spaced, hints):
+        if header := _as_header(cells, sheet.spaced, hints, first=block is None):
             if block and block.rows and block.labelled and header == block.header and not text:
                 continue  # tables pasted one under another
             yield from [block] if block else []
@@ -176,14 +177,16 @@ def _is_stray(block: _Block, cells: list[str]) -> bool:
     return not block.known and few and bool(count_numbers(cells[len(block.header) :]))
 
 
-def _as_header(cells: list[str], spaced: bool, hints: Hints) -> list[str] | None:
-    """The headings, if the row names at least two quantities."""
+def _as_header(cells: list[str], spaced: bool, hints: Hints, first: bool) -> list[str] | None:
+    """The headings, if the row names two quantities, or heads a list of rates or frequencies."""
     if count_numbers(cells) > 1:
         return None
     header = _headings(cells, spaced)
     quantities = {known.quantity for known in map(meaning, header) if known}
     named = [n for n in hints.columns.values() if any(is_called(h, str(n)) for h in header)]
-    return header if len(quantities.difference(LABELS)) + len(named) > 1 else None
+    numeric = quantities.difference(LABELS)
+    is_list = first and numeric & _SETTINGS and all(map(meaning, filter(None, header)))
+    return header if len(numeric) + len(named) > 1 or (is_list and not hints.both_signals) else None
 
 
 def _headings(cells: list[str], spaced: bool) -> list[str]:

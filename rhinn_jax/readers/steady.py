@@ -14,6 +14,8 @@ from .table import Column, Table, Unusable
 
 Note = Callable[[str], None]
 
+_NO_MODULI = "it holds no waveforms and no moduli. Export the test again, with one or the other."
+
 
 def steady_test_of(
     table: Table, kind: type[SteadyTest], name: str, constant: Constant, hints: Hints, note: Note
@@ -27,7 +29,7 @@ def steady_test_of(
         valid = np.isfinite(settings["rate"])
     if hints.both_signals:
         if not responses:
-            raise Unusable("it has no column of stress or of moduli. Add what was measured.")
+            raise Unusable(_NO_MODULI if kind is Moduli else "it has no column of stress.")
         valid &= np.isfinite([*responses.values()]).any(axis=0)
     if not valid.any():
         raise Unusable("it has no valid points.")

@@ -143,6 +143,9 @@ def steady_kind(step: Step, hints: Hints) -> type[SteadyTest] | None:
         return None if table.take(~summary).used("stress", "torque", "strain", "angle") else Moduli
     if table.context.sweep or (table.context.exported and _is_flow_curve(table)):
         return FlowCurve
+    signals = table.used("strain", "stress", "rate", "torque", "angle", "speed")
+    if table.used("omega", "frequency") and not (timed or signals):
+        return Moduli
     rate = np.nan_to_num(table.values("rate"))
     cyclic = hints.frequency or table.context.omega or rate.min() < 0 < rate.max()
     return (
