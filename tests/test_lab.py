@@ -272,3 +272,12 @@ def test_a_list_of_rates_or_frequencies_is_enough_to_predict(text, kind, swept, 
     (tmp_path / "in.csv").write_text(text)
     (test,) = rj.read(tmp_path / "in.csv", both_signals=False)
     assert isinstance(test, kind) and test.swept == pytest.approx(swept)
+
+
+def test_a_flow_curve_is_not_misled_by_its_name_or_joined_by_a_total(tmp_path):
+    rows = "".join(f'"36 °C, 28 µm, 3 h, no 6",{rate},{2 * rate}\n' for rate in (1, 2, 4))
+    (path := tmp_path / "in.csv").write_text("experiment,rate,stress_pa\n" + rows, "utf-8")
+    assert [x.stress.tolist() for x in rj.read(path)] == [[2, 4, 8]]
+    path.write_text(path.read_text("utf-8") + "Total,7,14\n", "utf-8")
+    with pytest.raises(rj.InputError, match="line 5 sums up"):
+        rj.read(path)

@@ -24,6 +24,7 @@ _STYLES = "xl/styles.xml"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLED_LINES = 300
+_QUOTED = re.compile(r'"[^"]*"')
 _LONGEST_LINE = 10_000  # characters that are looked at to find the separator
 _MOST_LINES_IN_A_CELL = 5
 _EXPORT = "Export the data from the rheometer's program as text, CSV or xlsx."
@@ -72,11 +73,16 @@ def _text(content: bytes) -> Sheet:
     return Sheet("", _split(lines, separator))
 
 
+def _without_words(quoted: re.Match[str]) -> str:
+    """A quoted name may hold numbers and separators, which say nothing of the table."""
+    return "name" if re.search(r"[^\W\deE]", quoted[0]) else quoted[0]
+
+
 def _separator(sample: list[str]) -> str:
     """The character that cuts the lines into numbers."""
-    counts = {}
+    counts, sample = {}, [_QUOTED.sub(_without_words, line[:_LONGEST_LINE]) for line in sample]
     for mark in "\t;,| ":
-        rows = (line[:_LONGEST_LINE].split(None if mark == " " else mark) for line in sample)
+        rows = (line.split(None if mark == " " else mark) for line in sample)
         numbers = (count_numbers(cell.strip('"\r\n') for cell in row) for row in rows)
         counts[mark] = [count for count in numbers if count > 1]
     most_lines = max(map(len, counts.values()))

@@ -14,6 +14,7 @@ from .table import Column, Table, Unusable
 
 Note = Callable[[str], None]
 
+_SUMMARIES = ("total", "sum", "mean", "average")
 _NO_MODULI = "it holds no waveforms and no moduli. Export the test again, with one or the other."
 
 
@@ -36,6 +37,10 @@ def steady_test_of(
     if not valid.all():
         count, first = np.sum(~valid), table.lines[~valid][0]
         note(f"dropped {count} of {valid.size} rows with a missing value (first: line {first}).")
+    if hints.both_signals and valid.size == 1:
+        if name.strip(" :").lower() in _SUMMARIES:
+            raise Unusable(f"line {table.lines[0]} sums up other rows, and is no test. Delete it.")
+        note(f"line {table.lines[0]} is a test by itself. If it belongs to another, mend its name.")
     columns = {label: x[valid] for label, x in (settings | responses).items()}
     test = kind(**columns, name=name, flow=stated_flow(table))  # pyright: ignore[reportAbstractUsage]
     if isinstance(test, Moduli) and table.context.exported and not test.is_swept:
