@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -28,7 +27,7 @@ _HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then
 _TOLERANCE = 0.3  # in χ², for a fit in a race
 _COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
-_SHORTER = 2  # numbers
+_SHORTLIST = 3
 _PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
 
 Start = tuple[PartPoint, np.ndarray | None]  # and a guess for the integrator
@@ -62,12 +61,15 @@ class PartSearch(Search):
         return fit.point not in self._inspections or super().passes(fit)
 
     def shortlist(self) -> list[FitResult]:
-        """The best, and the best that is clearly shorter if the evidence is not far against it."""
+        """The best, and the best of the shorter sizes that the evidence is not far against."""
         if (best := self.best()) is None:
             return []
         near = (x for x in self.ranked() if x.score < best.score + self.policy.window)
-        shorter = (x for x in near if x.point.form.size <= best.point.form.size - _SHORTER)
-        return [best, *islice(filter(self.is_physical, shorter), 1)]
+        found = [best]
+        for fit in near:
+            if fit.point.form.size < found[-1].point.form.size and self.is_physical(fit):
+                found.append(fit)
+        return found[:_SHORTLIST]
 
     def _refit(self) -> None:
         ranked = self.ranked()
