@@ -25,3 +25,11 @@ def shared():
     if not os.environ.get("RHINN_SHARED"):
         pytest.skip("RHINN_SHARED is not set")
     return Path(os.environ["RHINN_SHARED"])
+
+
+@pytest.fixture(autouse=True)
+def _forget_compiled_programs(request):
+    """Each holds memory mappings, and the slow tests together would use up Linux's 65,530."""
+    yield
+    if request.node.get_closest_marker("slow"):
+        jax.clear_caches()
