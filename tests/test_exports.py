@@ -305,7 +305,7 @@ def test_real_files_that_need_the_user(real):
         *("rheocompass/carbopol_laos_fr.csv", "rheocompass/cement_laos_de.csv"),
         *("rheocompass/pdms_laos_en.csv", "rheocompass/relaxation_en.csv"),
         "rheowin/moduli_only_fr.txt",
-        *("rheoplus/relaxation.txt", "trios/creep.txt", "trios/peak_holds.csv"),
+        *("trios/creep.txt", "trios/peak_holds.csv"),
         *("trios/carbopol_steps.txt", "trios/stress_growth.xls", "rspace/carbopol.csv"),
         "plain/micelles.laos",
     ],
@@ -324,3 +324,11 @@ def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x6
             stress = np.abs(rj.simulate(law, rj.Protocol((flow, rest))).stress)
             assert np.all(stress[40:] <= np.minimum.accumulate(stress[40:]) + 0.002 * stress[39])
             assert stress[40] <= 1.002 * stress[39] or found.selection.cautions
+
+
+@pytest.mark.slow
+def test_real_relaxations_that_the_instruments_inertia_swamps_give_no_law(real):
+    tests = real("rheoplus/relaxation.txt").experiments
+    assert tests[0].stress[0] < -300 * tests[0].stress[-1] < 0
+    with pytest.raises(rj.NoLawFound, match="unexplained"):
+        rj.discover(tests)
