@@ -16,7 +16,7 @@ from .integration import default_tolerance
 from .protocol import Protocol, require_shear
 from .response import Response
 
-_GRID_TOLERANCE = 1e-3
+_GRID_TOLERANCE = 5e-4
 
 Integrator = Literal["adaptive", "grid"]
 
@@ -38,7 +38,7 @@ def solve(
             composes with `jit`, `vmap` and `grad`. "grid" is the one that fits use: fixed steps in
             float64 on the host, which are far cheaper to compile.
         tolerance: The adaptive relative error in a step: 1e-8 in float64 and 3e-6 in float32. A
-            grid is refined until the response changes by less than this, by default 1e-3.
+            grid is refined until the response changes by less than this, by default 5e-4.
 
     Returns:
         The responses, in NumPy's arrays unless something is traced.

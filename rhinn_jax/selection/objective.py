@@ -107,5 +107,6 @@ class Objective:
 
 def _ridge(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The z that minimises |design z − target|² + |z|², for each column of `targets`."""
-    left, values, right = np.linalg.svd(np.clip(design, -1e100, 1e100), full_matrices=False)
+    finite = np.clip(np.nan_to_num(design), -1e100, 1e100)  # a law that diverges fails later
+    left, values, right = np.linalg.svd(finite, full_matrices=False)
     return right.T * (values / (1 + values**2)) @ (left.T @ targets)
