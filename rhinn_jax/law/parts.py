@@ -35,6 +35,10 @@ QUANTITIES = {
     "elastic_limit": Quantity("γ_e"),
     "yield_index": Quantity("m", low=1.0),
     "yield_strain": Quantity("γ_y"),
+    "slip_strain": Quantity("γ_s"),
+    "slip_time": Quantity("t_s", "s"),
+    "slip_index": Quantity("l"),
+    "release_strain": Quantity("γ_r"),
     "thinning_factor": Quantity("a"),
     "thinning_index": Quantity("p"),
     "thinning_strain": Quantity("γ_t"),
@@ -51,9 +55,10 @@ QUANTITIES = {
     "n": Quantity("n"),
     "yield_stress": Quantity("σ_y", "Pa"),
     "creeping_rate": Quantity("δ", "1/s"),
-    "contact_consistency": Quantity("K_c", "Pa s^j"),
-    "contact_index": Quantity("j"),
+    "contact_viscosity": Quantity("η_c", "Pa s"),
+    "contact_stress": Quantity("σ_c", "Pa"),
     "contact_strain": Quantity("γ_c"),
+    "contact_sharpness": Quantity("z"),
     "recovery_time": Quantity("t_r", "s"),
     "breakdown_strain": Quantity("γ_b"),
     "breaking_time": Quantity("t_b", "s"),
@@ -116,8 +121,12 @@ _EXCESS = "max(size/elastic_limit - 1, 0)"
 _BEYOND_YIELD = "(relaxation_time*max(size/elastic_limit, 1))"
 _RETRACTION = "(1 - 1/stretch)/min(rouse_time, relaxation_time)"
 _FLOWING = "max(rate, creeping_rate)"
+# The rate, as far as the flow adds to a mode's stress, and as far as it takes from it.
+_LOADING = "rate*max(alignment, 0)/max(size, 1e-12)"
+_UNLOADING = "rate*max(-alignment, 0)/max(size, 1e-12)"
 # Drag is physical only beside a relaxation that is at least as fast as at rest.
 _VISCOELASTIC = ("Maxwell", "Phan-Thien-Tanner", "finite extension", "FENE")
+_PLASTIC = ("plasticity", "slip", "viscous slip")
 _STRUCTURE = ("breakdown", "power-law breakdown")
 
 _PARTS = (
@@ -162,6 +171,24 @@ _PARTS = (
         "plasticity",
         "Flow wipes out stress over a fixed strain, however slowly, which gives a yield stress.",
         relaxation="rate/yield_strain",
+    ),
+    Part.of(
+        "slip",
+        "A mode slips while flow loads it, and unloads elastically (Marmottant and Graner).",
+        "slip",
+        relaxation=f"{_LOADING}/slip_strain",
+    ),
+    Part.of(
+        "viscous slip",
+        "A mode slips while flow loads it, at a stress that rises with the rate.",
+        "slip",
+        relaxation=f"{_LOADING}/(slip_strain*(1 + (slip_time*rate)**slip_index))",
+    ),
+    Part.of(
+        "release",
+        "What flow has pressed together comes apart when it reverses, and its stress is lost.",
+        needs=_PLASTIC,
+        relaxation=f"{_UNLOADING}/release_strain",
     ),
     Part.of(
         "rate thinning",
@@ -234,9 +261,9 @@ _PARTS = (
     Part.of(
         "contacts",
         "Flow presses particles into contact, and their friction is lost when it reverses.",
-        needs=["plasticity"],
-        viscous=f"contact_consistency*{_FLOWING}**(contact_index - 1)"
-        "*exp(alignment/contact_strain)",
+        needs=_PLASTIC,
+        viscous=f"(contact_viscosity + contact_stress/{_FLOWING})"
+        "*(1 + tanh(contact_sharpness*(alignment/contact_strain - 1)))/2",
     ),
     Part.of(
         "breakdown",

@@ -118,6 +118,8 @@ def _of_cessation(
     grows = resting > ceiling + policy.neutral * flowing[:, -1:]
     resists = stress[ran, trials.stop][one_way] > -policy.neutral * peak[one_way]
     yield Check("Stress resists shear", resists.all())
+    bounded = peak <= policy.surprise * trials.usual_stress[ran]
+    yield Check("Start-up in the data's range gives stresses like the data's", bounded.all())
     yield Check("Stress does not grow after flow stops", not grows.any())
     healed = True
     for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True):

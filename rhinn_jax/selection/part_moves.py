@@ -11,6 +11,7 @@ from .part_coordinates import PartPoint
 from .part_space import SPECTRUM
 
 YIELDING = frozenset({"yielding", "power-law yielding"})
+YIELD_STRAINS = ("yield_strain", "slip_strain", "broken_yield_strain")
 _DECADE = np.log(10)
 _WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
 _TRIED_DROPS = 2
@@ -20,6 +21,8 @@ _SIMPLER = {
     "Carreau": "solvent",
     "Cross": "solvent",
     "rate thinning": "plasticity",
+    "viscous slip": "slip",
+    "plasticity": "slip",
     "structural plasticity": "plasticity",
     "structural viscosity": "solvent",
     "structural yield stress": "yield stress",
@@ -80,14 +83,11 @@ def dependence_moves(point: PartPoint) -> Iterator[PartPoint]:
 
 
 def mode_moves(fit: FitResult, offered: Sequence[str]) -> Iterator[PartPoint]:
-    """A weak mode dropped, the fastest made a solvent, or one added at an end or in a gap."""
+    """A weak mode dropped, the fastest made a solvent, one added, or the strongest split."""
     point = fit.point
     assert isinstance(point, PartPoint)
     # The modes differ in their time or, if they never relax at rest, in their yield strain.
-    key = next(
-        (x for x in ("relaxation_time", "yield_strain", "broken_yield_strain") if x in point.logs),
-        None,
-    )
+    key = next((x for x in ("relaxation_time", *YIELD_STRAINS) if x in point.logs), None)
     if key is None:
         return
     own = {*SPECTRUM, key, *point.form.separate} & point.logs.keys()
@@ -124,3 +124,10 @@ def mode_moves(fit: FitResult, offered: Sequence[str]) -> Iterator[PartPoint]:
         new = {name: x[mode] for name, x in logs.items()}
         new |= {key: place, "modulus": new["modulus"] - weaker}
         yield changed({name: np.append(x, new[name]) for name, x in logs.items()})
+    strain = next((x for x in YIELD_STRAINS if x in point.logs), None)
+    if strain and strain not in point.tilted:  # into a part that yields sooner, and the rest
+        logs[strain], mode = point.log_values[strain][:, 0], np.argmax(logs["modulus"])
+        values = {name: np.append(x, x[mode]) for name, x in logs.items()}
+        values["modulus"][[mode, -1]] += np.log([0.7, 0.3])
+        values[strain][[mode, -1]] += np.log([1.3, 0.2])
+        yield changed(values)

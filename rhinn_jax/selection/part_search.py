@@ -9,6 +9,8 @@ import numpy as np
 from ..data import LabTest
 from ..law import PARTS
 from ..law.assemblies import MAXWELL
+from ..rheometer.grid.modal_solver import ModalSolver
+from ..rheometer.grid.sharing import CALLS_AT_ONCE
 from .dataset import Dataset
 from .evidence import Errors
 from .host import on_host, threads
@@ -21,7 +23,7 @@ from .part_starts import Menu, frequency_sweeps, menu_for, starts
 from .policy import Policy
 from .search import Search
 
-_THREADS = 2
+_MOST_SHARERS = 6  # past this, the work around the compiled program is what takes the time
 _MAX_ROUNDS = 24
 _HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then go on
 _TOLERANCE = 0.3  # in χ², for a fit in a race
@@ -39,7 +41,7 @@ class PartSearch(Search):
     validation_steps = 4
 
     def __init__(self, objective: Objective, menu: Menu) -> None:
-        super().__init__(objective, _THREADS)
+        super().__init__(objective, CALLS_AT_ONCE)
         self.menu, self._may_grow = menu, True
         self._pace = 1.0  # cheap fits take more steps
         assert isinstance(objective.space, PartSpace)
@@ -88,16 +90,27 @@ class PartSearch(Search):
         def fit(start: Start) -> FitResult:
             return least_squares(self.objective, *start, steps=steps, tolerance=_TOLERANCE)
 
-        with threads(_THREADS) as pool:
+        sharers = self._sharers(entries)
+        with threads(CALLS_AT_ONCE * sharers + sharers // 2 + 1) as pool:
             fits = list(pool.map(fit, entries))
+        # Together they take as long as the longest, or until the shared calls have done all.
+        works = np.array([x.work for x in fits])
+        share = max(1 / sharers, CALLS_AT_ONCE * works.max(initial=0) / (works.sum() or 1))
         for each in fits:
-            self.keep(each)
+            self.keep(each, min(share, 1))
         return sorted((x for x in fits if x.ok), key=lambda x: x.score + x.promise)
+
+    def _sharers(self, entries: Sequence[Start]) -> int:
+        """How many of these fits cost no more than one."""
+        assert isinstance(self.objective.solver, ModalSolver)
+        modes = round(sum(point.modes for point, _ in entries) / max(len(entries), 1))
+        return min(self.objective.solver.sharers(modes), _MOST_SHARERS)
 
     def race(self, entries: Sequence[Start], heats: Sequence[tuple[int, int]] = _HEATS) -> None:
         """Fit all a little, the more promising of them further, and the best to the end."""
         for steps, going_on in heats:
             fits = self._fit_all(entries, round(steps * (1 if self.is_exhausted else self._pace)))
+            going_on = going_on and max(going_on, CALLS_AT_ONCE * self._sharers(entries))
             entries = [(x.point, x.guess) for x in fits[:going_on]]
             if fits:
                 cost = np.median([x.work / (1 + x.stats.trials) for x in fits])

@@ -10,21 +10,25 @@ from ..data import FlowCurve, LabTest, Moduli
 from ..law import PARTS
 from ..law.assemblies import INELASTIC, MAXWELL, NAMED, NamedAssembly
 from .part_coordinates import PartPoint
-from .part_moves import YIELDING
+from .part_moves import YIELD_STRAINS, YIELDING
 from .part_space import SPECTRUM, PartSpace
 
 Logs = dict[str, np.ndarray]
 
 _MOST_FIRST_MODES = 5  # where no frequency sweep shows the spectrum
 _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
-# Soft solids and thixotropic liquids are far from every classical model, so these are starts too.
-_FURTHER_STARTS = (
-    ("Maxwell", "plasticity", "power law"),
-    ("plasticity", "power law"),
-    ("plasticity", "solvent", "power-law breakdown", "transient network", "contacts"),
-    ("Maxwell", "solvent", "breakdown", "structural relaxation"),
-    ("plasticity", "solvent", "power-law breakdown", "three structures", "structural viscosity"),
-)
+# Soft solids, pastes and thixotropic liquids are far from every classical model, so these are starts
+# too. The number is that of the modes, if they do not relax at rest.
+_FURTHER_STARTS = {
+    ("Maxwell", "plasticity", "power law"): 0,
+    ("Maxwell", "viscous slip", "solvent"): 0,
+    ("plasticity", "power law"): 2,
+    ("slip", "power law"): 3,
+    ("plasticity", "power law", "power-law breakdown", "transient network"): 2,
+    ("plasticity", "release", "contacts", "power-law breakdown", "transient network"): 1,
+    ("Maxwell", "solvent", "breakdown", "structural relaxation"): 0,
+    ("plasticity", "solvent", "power-law breakdown", "three structures", "structural viscosity"): 2,
+}
 
 
 class Menu(NamedTuple):
@@ -57,10 +61,11 @@ def starts(
 ) -> Iterator[PartPoint]:
     """Each model of the menu, with a solvent if it may have one, on the modes of `spectrum`."""
     logs = _first_modes(space, tests, spectrum, menu.modes)
-    sets = [{*x.parts, *{"solvent"} & {*x.optional} & {*menu.parts}} for x in menu.models]
-    sets += [set(parts) for parts in _FURTHER_STARTS if set(parts) <= set(menu.parts)]
-    for parts in map(frozenset, sets):
-        point = _suited(PartPoint.of(space, parts, logs), menu.modes)
+    sets = [({*x.parts, *{"solvent"} & {*x.optional} & {*menu.parts}}, 2) for x in menu.models]
+    sets += [({*parts}, n) for parts, n in _FURTHER_STARTS.items() if {*parts} <= {*menu.parts}]
+    for names, count in sets:
+        parts = frozenset(names)
+        point = _suited(PartPoint.of(space, parts, logs), menu.modes, count)
         while point.modes > 1 and not (point.is_allowed or menu.modes):
             several = ((name, x) for name, x in point.logs.items() if x.size > 1)
             fewer = {name: _resampled(x, point.modes - 1) for name, x in several}
@@ -68,15 +73,14 @@ def starts(
         yield point
 
 
-def _suited(point: PartPoint, modes: int | None) -> PartPoint:
+def _suited(point: PartPoint, modes: int | None, usual: int) -> PartPoint:
     """Modes that do not relax at rest, or only beyond yield, are not those of a linear spectrum."""
     space, logs = point.space, dict(point.logs)
     if point.modes and "relaxation_time" not in logs:  # a stiff and brittle mode, and a soft one
-        ends = {
-            "modulus": np.logaddexp.reduce(logs["modulus"]) - np.array([0.0, 4.0]),
-            "yield_strain": np.log(space.typical["yield_strain"] * np.array([0.1, 3.0])),
-        }
-        logs = {name: _resampled(x, modes or 2) for name, x in ends.items()}
+        ends = {name: logs[name] + np.log([0.1, 3.0]) for name in YIELD_STRAINS if name in logs}
+        ends["modulus"] = np.logaddexp.reduce(logs["modulus"]) - np.array([0.0, 4.0])
+        count = modes or usual
+        logs = {name: _resampled(x, count) for name, x in ends.items()} if count > 1 else {}
     elif point.parts & YIELDING and not modes:  # one solid, of the slow modes' modulus
         moduli, times = (logs.pop(name) for name in SPECTRUM)
         slow = times >= min(times.max(), -np.log(space.scales.omega))

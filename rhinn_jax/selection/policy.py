@@ -63,6 +63,7 @@ class Policy:
     smallest_factor: float = 0.02  # on σ̇, which is 1 at rest
     neutral: float = 1e-3  # relative growth that is put down to rounding
     slack: float = 0.02  # by which a flow curve may fall, or a strain creep the wrong way
+    surprise: float = 30.0  # times what the largest stress and modulus suggest for a start-up
     healed: float = 0.05  # of its furthest excursion: how near to rest a structure must return
     # The data demand a law that needs a caution if it scores so much better than any that needs
     # none, and fits this closely. A falling flow curve may instead cut the misfit to this share.

@@ -94,8 +94,9 @@ class Search(abc.ABC):
         named = {fit.point.form.classical: fit for fit in reversed(self.ranked())}
         return sorted((fit for name, fit in named.items() if name), key=lambda fit: fit.score)
 
-    def keep(self, fit: FitResult) -> None:
-        self.spent += fit.work
+    def keep(self, fit: FitResult, share: float = 1.0) -> None:
+        """`share` of its work is its own, and the rest was done together with other fits."""
+        self.spent += share * fit.work
         known = self.fits.get(fit.point.form)
         if fit.ok and (known is None or fit.score < known.score):
             self.fits[fit.point.form] = fit

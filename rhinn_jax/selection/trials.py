@@ -32,6 +32,7 @@ class Trials:
         rates: Of the steady flows, which come first in `flows`.
         stop: In each of `flows`, the last sample before the rest.
         required: Which of `flows` stay within the range, so that a law must be able to run them.
+        usual_stress: For each of `flows`, the most that the data suggest. Beyond them it is infinite.
         one_way: Which of `flows` do not reverse.
         linear: How many of `cycles`, the first ones, are in the linear limit.
     """
@@ -58,6 +59,8 @@ class Trials:
         self._flows += [(rate, strains[2], back) for rate, back in product(rates[1:3], strains[:2])]
         rate, strain, back = np.array(self._flows).T
         self.required, self.one_way = (rate <= self.reach) & (strain <= scales.strain), back == 0
+        covered = (rate <= scales.rate) & (strain <= scales.strain)
+        self.usual_stress = np.where(covered, scales.stress + scales.modulus * strain, np.inf)
         self._creep: dict[bool, tuple[Grid, int]] = {}
 
     @cached_property

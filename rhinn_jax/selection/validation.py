@@ -29,8 +29,9 @@ def left_out_errors(objective: Objective, fit: FitResult, steps: int) -> np.ndar
             # A refit that stalled still remembers what it was to forget.
             ahead[slots] = (response + remaining_change(objective, refit, fold))[slots]
 
-    with threads(2) as pool:
-        list(pool.map(predict, np.unique(data.fold).tolist()))
+    folds = np.unique(data.fold).tolist()
+    with threads(len(folds)) as pool:
+        list(pool.map(predict, folds))
     return np.maximum(*(smooth_errors(data.records, data.by_record(x)) for x in (reached, ahead)))
 
 

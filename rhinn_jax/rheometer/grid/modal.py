@@ -47,7 +47,7 @@ class Lanes(NamedTuple):
     steps: Float[Any, "step field lane"]
     flow: Float[Any, "4 lane"]
     viscous: Float[Any, "mode lane"]  # each mode's share of the viscous stress
-    one: Float[Any, ""] = 1.0
+    switches: Float[Any, "part lane"] | None
 
 
 Known = dict[str, Any]
@@ -216,21 +216,23 @@ def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Ar
 
 @partial(jax.jit, static_argnames="coupled")
 def march(
-    template: Assembly, lanes: Lanes, coupled: bool
+    template: Assembly, lanes: Lanes, one: Any, coupled: bool
 ) -> tuple[Float[Array, "lane column state mode"], Float[Array, "step output column lane"]]:
     """The state at each lane's end, and at each node the stress, N1 and the mean broken share.
 
     The strain and the rate follow if the lanes are `coupled`, as they must be to impose a stress.
-    The first column is the value, and the others are its changes along the directions.
+    The first column is the value, and the others are its changes along the directions. Only the
+    parts of `template` count, and `one` is 1, as `_kept` needs it.
     """
 
     def run(numbers: list[Array], start: list[Array]) -> tuple[list[Array], list[Array]]:
-        law = template.with_parameters(dict(zip(sorted(template.parameters), numbers, strict=True)))
+        parameters = dict(zip(sorted(template.parameters), numbers, strict=True))
+        law = Assembly.switched(template.parts, parameters, lanes.switches)
 
         def advance(past: tuple[list[Array], ...], fields: Array) -> tuple[Any, list[Array]]:
             step = Step(*fields)
             anchor = [anchor_of(step, *x) for x in zip(*past, strict=True)]
-            node = _Node(law, step, anchor, list(lanes.flow), lanes.viscous, lanes.one)
+            node = _Node(law, step, anchor, list(lanes.flow), lanes.viscous, one)
             now, outputs = _advance(node, past[0], coupled)
             return (now, *past[:2]), outputs
 

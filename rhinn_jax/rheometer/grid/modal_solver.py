@@ -13,6 +13,7 @@ from ..stability import growth_of
 from .bdf import Step
 from .layout import Grid
 from .modal import SIGNALS, TENSOR
+from .sharing import LANES
 from .shooting import VARIABLES, Shooting
 from .solution import NORMAL_STRESS, Solution, responses
 from .spacing import STEPS
@@ -20,6 +21,7 @@ from .spacing import STEPS
 _ATTEMPTS, _SHOTS = 8, 8
 _NUDGE = 1e-7
 _WORK = 0.016  # seconds for a call
+_BLOCKS = 1.3  # of directions, in a usual fit
 
 
 class ModalSolver:
@@ -93,6 +95,11 @@ class ModalSolver:
                 tensor = np.array(np.broadcast_arrays(*tensor, start[0].T)[:-1]).transpose(0, 2, 1)
                 start[:TENSOR, :, 0] = tensor[..., 0]
                 start[:TENSOR, :, 1:] = (tensor[..., 1:] - tensor[..., :1]) / _NUDGE
+
+    def sharers(self, modes: int) -> int:
+        """About how many laws with so many modes fit into one call, if each has its own thread."""
+        coupled, lanes = bool(self._coupled.any()), self.grid.chain.size / len(self.grid.generations)
+        return max(1, round(LANES[coupled] / (_BLOCKS * lanes * (1 if coupled else max(modes, 1)))))
 
     def growth(self, solution: Solution) -> np.ndarray:
         return growth_of(solution.monodromy, self.grid.folded) * self._cyclic

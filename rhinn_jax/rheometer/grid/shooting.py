@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from ...law import Assembly
@@ -9,11 +10,12 @@ from ...law.assembly import FLOWS
 from ...law.symmetry import EVEN, ODD
 from ..stability import extrapolation, relaxing, spectral_radius
 from .layout import Grid
-from .modal import SIGNALS, TENSOR, Lanes, march
-from .solution import batches
+from .modal import SIGNALS, TENSOR, Lanes
+from .sharing import LANES, marched
 from .spacing import STEPS
 
-_LANES, _COUPLED_LANES, _DIRECTIONS = 64, 4, 12  # in one call of the program; more take several
+DIRECTIONS = 12  # in one lane of the program; more take several
+_MOST_CELLS = 192  # that are laid out at once
 _MODES = 4  # coupled modes are padded to a multiple of this, so that few shapes are compiled
 VARIABLES = 5  # stress, N1, the broken share, strain and rate
 _TOLERANCE = 3e-3  # on the last correction, whose square is the error that remains
@@ -40,7 +42,8 @@ class Shooting:
     ) -> None:
         self.grid, self.chains, self.coupled, self.starts = grid, chains, coupled, starts
         self.calls = 0
-        self.template = law.with_parameters(dict.fromkeys(law.parameters, 0.0))
+        self.template = Assembly.switched(law.parts, dict.fromkeys(law.parameters, 0.0), None)
+        self.switches = law.switches
         numbers, modes = law.numbers(), starts.shape[2]
         padded = -(-modes // _MODES) * _MODES
         # The modes of each group of cells. Padding repeats the last, and gives it no modulus.
@@ -64,7 +67,7 @@ class Shooting:
         felt: Any = directions.any(axis=0) | starts[chains, ..., 1:].any(axis=(0, 1))
         felt = felt[self.members].any(axis=1)  # group × direction
         self.own = np.argsort(~felt, axis=1, kind="stable")[:, : felt.sum(axis=1).max()]
-        self.width = max(1, -(-(free + self.own.shape[1]) // _DIRECTIONS)) * _DIRECTIONS
+        self.width = max(1, -(-(free + self.own.shape[1]) // DIRECTIONS)) * DIRECTIONS
         self.used = np.s_[1 + free : 1 + free + self.own.shape[1]]
         self.changes = np.zeros((1 + self.width, *self.numbers.shape))
         own = self.own.T[:, None, :, None]
@@ -117,38 +120,33 @@ class Shooting:
         for depth, generation in enumerate(grid.generations):
             lanes = place[generation][place[generation] >= 0]
             index, groups = np.nonzero(wanted[self.place[lanes]])
-            cells = np.c_[lanes[index], groups]
-            for batch in batches(cells, _COUPLED_LANES if self.coupled else _LANES):
-                lane, group = batch.T
+            for first in range(0, index.size, _MOST_CELLS):
+                lane, group = (x[first : first + _MOST_CELLS] for x in (lanes[index], groups))
                 parent = place[grid.parent[self.lanes[lane]]]
                 start = self.ends[parent, group] if depth else self.first[self.place[lane], group]
-                self._call(lane, group, np.moveaxis(start, 0, -1))
+                self._call(lane, group, start)
 
     def _call(self, lane: np.ndarray, group: np.ndarray, start: np.ndarray) -> None:
+        """March these cells from `start`, each once for every block of its directions."""
+        blocks = np.arange(1, 1 + self.width).reshape(-1, DIRECTIONS)
+        cell = np.repeat(np.arange(lane.size), len(blocks))
+        columns = np.tile(np.pad(blocks, [(0, 0), (1, 0)]), (lane.size, 1))
+        lane, group, start = lane[cell], group[cell], start[cell[:, None], columns].T
         grid, lanes = self.grid, self.lanes[lane]
-        changes = self.changes[:, :, group].swapaxes(-1, -2)
-        fixed: dict[str, Any] = {
-            "numbers": self.numbers[:, group].swapaxes(-1, -2),
-            "start": start[0],
-            "steps": np.ascontiguousarray(grid.steps[lanes].T),
-            "flow": np.array([FLOWS[grid.chains[x].flow] for x in grid.chain[lanes]], float).T,
-            "viscous": self.viscous[group].T,
-        }
-        for first in range(1, 1 + self.width, _DIRECTIONS):
-            block, columns = (
-                np.s_[first : first + _DIRECTIONS],
-                [0, *range(first, first + _DIRECTIONS)],
-            )
-            batch = Lanes(
-                **fixed,
-                number_changes=changes[block].swapaxes(0, 1),
-                start_changes=start[block].swapaxes(0, 1),
-            )
-            end, outputs = march(self.template, batch, self.coupled)
-            self.calls += 1
-            index = lane[:, None], group[:, None], columns
-            self.ends[index] = end
-            self.outputs[index] = np.asarray(outputs).reshape(-1, len(columns), lane.size).T
+        batch = Lanes(
+            numbers=self.numbers[:, group].swapaxes(-1, -2),
+            start=start[:, :, 0].swapaxes(0, 1),
+            number_changes=self.changes[columns[:, 1:], :, group[:, None]].transpose(2, 1, 3, 0),
+            start_changes=start[:, :, 1:].transpose(1, 2, 0, 3),
+            steps=grid.steps[lanes].T,
+            flow=np.array([FLOWS[grid.chains[x].flow] for x in grid.chain[lanes]], float).T,
+            viscous=self.viscous[group].T,
+            switches=jax.tree.map(lambda x: np.outer(x, np.ones(cell.size)), self.switches),
+        )
+        index = lane[:, None], group[:, None], columns
+        self.ends[index], outputs = marched(self.template, batch, self.coupled)
+        self.outputs[index] = outputs.swapaxes(-1, -2).reshape(*columns.shape, -1)
+        self.calls += -(-cell.size // LANES[self.coupled])
 
     def _aim(self, chain: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Find the change in its start that closes each cycle. True where it must run again."""
