@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 
 import numpy as np
 
-from ..data import relative_absolute_error
-from ..law import AnyLaw, Law
-from ..rheometer import Grid, protocols, solve
+from ..law import AnyLaw
 from .checks import Caution
+from .consensus import consensus
 from .coordinates import TermPoint
 from .evidence import Errors, observations
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .policy import Policy
-from .scales import Scales
 from .search import Search
-from .validation import left_out_errors, smooth_errors
-
-_VOTERS = 24
+from .validation import left_out_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +86,14 @@ class Choice:
         logs = np.log(np.maximum(self._left_out_errors, self.policy.resolution))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
+    @property
+    def is_unproven(self) -> bool:
+        """Whether it is an approximation whose closeness left-out tests do not bear out."""
+        if not self.can_be_validated:
+            return bool(self.errors.misfit) or self.is_patchwork
+        bar = max(self.policy.unproven, self.policy.overfit * self.misfit)
+        return bool(self.errors.misfit) and self.typical_error > bar
+
     def under(self, errors: Errors, steps: int = 3, tolerance: float = 0.05) -> "Choice":
         """The same form scored under another error model, so that searches can be compared."""
         if errors is self.errors:
@@ -119,44 +123,15 @@ def beats(challenger: Choice, holder: Choice, share: float) -> bool:
     return not holder.can_be_validated or challenger.typical_error < share * holder.typical_error
 
 
-def _consensus(search: Search) -> Choice:
-    """With nothing to validate on: the plausible law that the others contradict least.
-
-    Many laws fit two waveforms and part ways between them. A very close fit earns little here,
-    and high powers, which can switch on unseen between the amplitudes, pay double.
-    """
-    space, records, policy = search.objective.space, search.objective.records, search.policy
-    count = observations(records).sum()
-
-    def doubt(choice: Choice) -> float:
-        error = smooth_errors(records, choice.fit.response).mean()
-        steep = sum(max(term.numbers, default=0) >= 2 for term in choice.fit.point.law.terms)
-        cost = choice.fit.point.penalty(misfit=True) + policy.term_penalty * steep
-        return float(count * np.log(error**2 + policy.unproven**2) + cost)
-
-    choices = sorted((Choice.of(search, fit) for fit in search.ranked()), key=doubt)
-    choices = list(islice((x for x in choices if search.is_physical(x.fit)), _VOTERS))
-    strains = [*filter(None, (Scales.strain_of(r.experiment) for r in records))]
-    amplitudes = np.geomspace(min([space.scales.strain / 10, *strains]), space.scales.strain, 6)
-    cycles = [protocols.oscillation(x, space.scales.omega) for x in amplitudes[1:-1]]
-    grid = Grid.of(cycles, space.template)
-    stress = np.array([[cycle.stress for cycle in solve(x.template, grid)] for x in choices])
-    apart = np.fmin(relative_absolute_error(stress[:, None], stress), 1).mean(axis=-1)
-    excess = np.array([doubt(x) - doubt(choices[0]) for x in choices])
-    dissent = apart @ np.exp(-excess / policy.temperature)
-    return choices[int(np.argmin(np.where(excess < policy.window, dissent, np.inf)))]
-
-
 def choose(search: Search) -> Choice | None:
     """The physical law that the evidence favours, polished, or `None` if no law is physical."""
     if (best := search.best()) is None:
         return None
     choice = Choice.of(search, best)
-    if not choice.can_be_validated:
-        if isinstance(choice.template, Law) and (choice.errors.misfit or choice.is_patchwork):
-            choice = _consensus(search)
-    elif choice.errors.misfit:
+    if choice.can_be_validated and choice.errors.misfit:
         choice = min((replace(choice, fit=x) for x in search.shortlist() or [best]), key=merit)
+    if choice.is_unproven:
+        choice = replace(choice, fit=consensus(search))
     choice = _as_the_data_demand(choice)
     allowed = set(search.inspection(choice.fit).cautions)
     for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):

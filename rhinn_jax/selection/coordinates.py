@@ -125,6 +125,10 @@ class TermPoint(Point):
         rest[: space.count] *= np.exp(space.leverage @ (rest - old)[space.count :])
         return replace(self, logs=self.logs + step[: self.logs.size], rest=rest)
 
+    @property
+    def abrupt(self) -> int:
+        return sum(max(term.numbers, default=0) >= 2 for term in self.law.terms)
+
     def penalty(self, misfit: bool) -> float:
         space, (family, free) = self.space, self.form
         terms = [i for i in free if i < space.count]

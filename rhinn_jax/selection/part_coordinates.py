@@ -18,6 +18,7 @@ from .part_space import HELD, SPECTRUM, PartSpace
 from .points import Point, Room
 
 _NUDGE = 1e-7
+_THRESHOLDS = {"elastic_limit", "extension_limit", "contact_strain"}
 _STEEPEST = 2.0  # power of a tilt
 
 
@@ -176,6 +177,10 @@ class PartPoint(Point):
     def is_allowed(self) -> bool:
         short = self.space.policy.allows(self.form.size, self.nonlinear_size)
         return short and self.modes <= MAX_MODES
+
+    @property
+    def abrupt(self) -> int:
+        return len(self.logs.keys() & _THRESHOLDS)
 
     def penalty(self, misfit: bool) -> float:
         policy, nonlinear = self.space.policy, self.nonlinear_size

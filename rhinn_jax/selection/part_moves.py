@@ -15,6 +15,8 @@ YIELD_STRAINS = ("yield_strain", "slip_strain", "broken_yield_strain")
 _DECADE = np.log(10)
 _WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
 _TRIED_DROPS = 2
+# A new structure also starts as one that wears away over a whole test, not within a cycle.
+_SLOWER = {"recovery_time": 100.0, "breakdown_strain": 40.0, "breaking_time": 2.5}
 # What a part becomes in a limit. It can stand in for that, so dropping it alone would not tell.
 _SIMPLER = {
     "power law": "solvent",
@@ -63,7 +65,10 @@ def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint |
             added.append(parts[added[-1].needs[0]])
         groups = {part.group for part in added} - {None}
         kept = {name for name in point.parts if parts[name].group not in groups}
-        yield with_parts(point, kept | {part.name for part in added})
+        yield (grown := with_parts(point, kept | {part.name for part in added}))
+        if grown and "recovery_time" in grown.logs.keys() - point.logs.keys():
+            slower = {x: grown.logs[x] + np.log(k) for x, k in _SLOWER.items() if x in grown.logs}
+            yield PartPoint.of(point.space, grown.parts, {**grown.logs, **slower}, grown.tilted)
 
 
 def dependence_moves(point: PartPoint) -> Iterator[PartPoint]:

@@ -145,8 +145,8 @@ class PartSearch(Search):
         moves = [*part_moves(fit.point, menu.parts)]
         moves += dependence_moves(fit.point) if menu.dependence else ()
         moves += () if menu.modes else mode_moves(fit, menu.parts)
-        points = {x.form: x for x in moves if x and x.is_allowed and x.form.size <= longest}
-        return [x for form, x in points.items() if form not in self._explored]
+        allowed = (x for x in moves if x and x.is_allowed and x.form.size <= longest)
+        return [x for x in allowed if x.form not in self._explored]
 
     def _shed_modes(self) -> None:
         """Drop modes of the best law for as long as that pays. It also makes every fit cheaper."""
@@ -191,6 +191,9 @@ def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Polic
     """A finished search over all the parts that the tests can show."""
     menu = menu_for(tests)
     search = PartSearch.over(PartSpace(tests, policy), tests, menu)
-    search.start(spectrum)
+    with threads(1) as pool:
+        if search.objective.data.grid.imposes_stress:  # the checks then need a program of their own
+            pool.submit(on_host(search.space.trials.flows.run), search.space.template)
+        search.start(spectrum)
     search.explore()
     return search.confirmed()

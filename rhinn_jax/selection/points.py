@@ -80,5 +80,10 @@ class Point(abc.ABC):
     def nonlinear_size(self) -> int:
         """How many numbers it fits besides a linear spectrum."""
 
+    @property
+    @abc.abstractmethod
+    def abrupt(self) -> int:
+        """How many of its terms or parts can switch on between two amplitudes."""
+
     @abc.abstractmethod
     def moved(self, step: np.ndarray) -> "Point": ...

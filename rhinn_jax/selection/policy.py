@@ -46,6 +46,7 @@ class Policy:
 
     # Choosing among laws that all leave a misfit.
     fewest_to_validate: int = 3  # experiments; with fewer, the rest cannot stand for the whole
+    overfit: float = 5.0  # times the misfit: a left-out error past this validates nothing
     patchwork: int = 5  # so many freely picked numbers may be standing in for something else
     unproven: float = 0.03  # without validation, a closer fit than this earns little
     temperature: float = 20.0  # the score by which a plausible law's vote then falls by 1/e
