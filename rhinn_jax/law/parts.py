@@ -36,6 +36,7 @@ QUANTITIES = {
     "yield_index": Quantity("m", low=1.0),
     "yield_strain": Quantity("γ_y"),
     "slip_strain": Quantity("γ_s"),
+    "slip_sharpness": Quantity("h"),
     "slip_time": Quantity("t_s", "s"),
     "slip_index": Quantity("l"),
     "release_strain": Quantity("γ_r"),
@@ -176,7 +177,7 @@ _PARTS = (
         "slip",
         "A mode slips while flow loads it, and unloads elastically (Marmottant and Graner).",
         "slip",
-        relaxation=f"{_LOADING}/slip_strain",
+        relaxation=f"{_LOADING}*(size/slip_strain)**slip_sharpness/slip_strain",
     ),
     Part.of(
         "viscous slip",

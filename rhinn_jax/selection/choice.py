@@ -130,9 +130,9 @@ def choose(search: Search) -> Choice | None:
     choice = Choice.of(search, best)
     if choice.can_be_validated and choice.errors.misfit:
         choice = min((replace(choice, fit=x) for x in search.shortlist() or [best]), key=merit)
-    if choice.is_unproven:
-        choice = replace(choice, fit=consensus(search))
     choice = _as_the_data_demand(choice)
+    if choice.is_unproven:
+        choice = replace(choice, fit=consensus(search, search.inspection(choice.fit).cautions))
     allowed = set(search.inspection(choice.fit).cautions)
     for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):
         polished = least_squares(search.objective, fit.point, fit.guess, tolerance=1e-6)

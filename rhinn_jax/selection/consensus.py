@@ -1,11 +1,13 @@
 """Choosing among laws that fit alike, where left-out tests cannot tell them apart."""
 
+from collections.abc import Collection
 from itertools import islice
 
 import numpy as np
 
 from ..data import relative_absolute_error
 from ..rheometer import Grid, protocols, solve
+from .checks import Caution
 from .evidence import observations
 from .least_squares import FitResult
 from .scales import Scales
@@ -15,8 +17,8 @@ from .validation import smooth_errors
 _VOTERS = 24
 
 
-def consensus(search: Search) -> FitResult:
-    """The plausible law that the others contradict least.
+def consensus(search: Search, allowed: Collection[Caution]) -> FitResult:
+    """The plausible law that the others contradict least, of those that need no other caution.
 
     Many laws fit a few waveforms and part ways between them. A very close fit earns little here,
     and whatever can switch on unseen between the amplitudes pays for one more term.
@@ -29,7 +31,10 @@ def consensus(search: Search) -> FitResult:
         cost = fit.point.penalty(misfit=True) + policy.term_penalty * fit.point.abrupt
         return float(count * np.log(error**2 + policy.unproven**2) + cost)
 
-    fits = list(islice(filter(search.is_physical, sorted(search.ranked(), key=doubt)), _VOTERS))
+    def may_vote(fit: FitResult) -> bool:
+        return search.is_physical(fit) and {*search.inspection(fit).cautions} <= {*allowed}
+
+    fits = list(islice(filter(may_vote, sorted(search.ranked(), key=doubt)), _VOTERS))
     strains = filter(None, map(Scales.strain_of, search.objective.data.experiments))
     smallest = min([space.scales.strain / 10, *strains])
     amplitudes = np.geomspace(smallest, space.scales.strain, 6)

@@ -77,7 +77,11 @@ class PartSearch(Search):
         ranked = self.ranked()
         longest = ranked[0].point.form.size + 1 if ranked else 0
         by_size = {x.point.form.size: x for x in reversed(ranked) if x.point.form.size <= longest}
-        others = {id(fit): fit for fit in (*by_size.values(), *self.families(), *ranked[:6])}
+        unlike = []  # the best of each kind, for a vote
+        for fit in ranked:
+            unlike += [fit] * all(_changes(fit, x) > 3 for x in unlike)
+        kept = (*by_size.values(), *self.families(), *ranked[:6], *unlike[:6])
+        others = {id(fit): fit for fit in kept}
         self.fits = {}
         behind = (x for x in others.values() if all(x is not y for y in ranked[:2]))
         self._fit_all([(x.point, x.guess) for x in behind], 0)
@@ -162,8 +166,8 @@ class PartSearch(Search):
             self._settle_errors()
             fresh = [fit for fit in self.ranked() if fit.point.form not in self._explored]
             if idle:  # look further afield than a leader with a part more or less
-                near = [x.point.parts for x in self.ranked() if x.point.form in self._explored]
-                fresh = [x for x in fresh if all(len(x.point.parts ^ y) > 1 for y in near)]
+                near = [x for x in self.ranked() if x.point.form in self._explored]
+                fresh = [x for x in fresh if all(_changes(x, y) > 1 for y in near)]
             patience = _PATIENCE if self.objective.errors.misfit else 0
             if not fresh or idle > patience or self.is_exhausted:
                 break
@@ -173,6 +177,11 @@ class PartSearch(Search):
             self._shed_modes()
             idle = 0 if self.ranked()[0].score < best - 1 else idle + 1
         self._settle_errors()
+
+
+def _changes(fit: FitResult, other: FitResult) -> int:
+    """How many parts one has and the other lacks."""
+    return len(fit.point.parts ^ other.point.parts)
 
 
 def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | None:
@@ -191,9 +200,6 @@ def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Polic
     """A finished search over all the parts that the tests can show."""
     menu = menu_for(tests)
     search = PartSearch.over(PartSpace(tests, policy), tests, menu)
-    with threads(1) as pool:
-        if search.objective.data.grid.imposes_stress:  # the checks then need a program of their own
-            pool.submit(on_host(search.space.trials.flows.run), search.space.template)
-        search.start(spectrum)
+    search.start(spectrum)
     search.explore()
     return search.confirmed()

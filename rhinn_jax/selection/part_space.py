@@ -25,6 +25,7 @@ _EXPONENTS = {
     "stress_index": (1.0, 10.0),
     "breaking_index": (0.1, 3.0),
     "healing_index": (0.1, 3.0),
+    "slip_sharpness": (0.1, 8.0),
     "slip_index": (0.1, 1.0),
     "contact_sharpness": (0.5, 12.0),
 }
@@ -92,6 +93,7 @@ def _typical(scales: Scales, slowest: float) -> dict[str, float]:
         "yield_index": 2.0,
         "yield_strain": 3 * strain,
         "slip_strain": 3 * strain,
+        "slip_sharpness": 1.0,
         "slip_time": 0.1 / rate,
         "slip_index": 0.4,
         "release_strain": strain,

@@ -98,8 +98,10 @@ class ModalSolver:
 
     def sharers(self, modes: int) -> int:
         """About how many laws with so many modes fit into one call, if each has its own thread."""
-        coupled, lanes = bool(self._coupled.any()), self.grid.chain.size / len(self.grid.generations)
-        return max(1, round(LANES[coupled] / (_BLOCKS * lanes * (1 if coupled else max(modes, 1)))))
+        coupled = bool(self._coupled.any())
+        cells = self.grid.chain.size * (1 if coupled else max(modes, 1))
+        room = LANES[coupled] * len(self.grid.generations)
+        return max(1, round(room / max(_BLOCKS * cells, 1)))
 
     def growth(self, solution: Solution) -> np.ndarray:
         return growth_of(solution.monodromy, self.grid.folded) * self._cyclic
