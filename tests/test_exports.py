@@ -154,7 +154,8 @@ def test_a_strain_rounded_to_a_staircase_gives_way_to_the_rate(reading):
     time, strain, stress = startup(0.5)
     header = [["Time [s]", "Strain [1]", "Shear Rate [1/s]", "Stress [Pa]"]]
     rows = made.rows_of(time, np.round(strain + 50, 1), 0.5, stress)
-    (found,), _ = reading(as_text(header + rows))
+    (found,), (note,) = reading(as_text(header + rows))
+    assert "integral of its rate" in note
     assert_allclose(found.strain, strain + 50, atol=0.01)
 
 
@@ -167,12 +168,14 @@ def test_a_tidy_copy_reads_back_to_the_same_experiments(kind, reading, tmp_path)
 
 def assert_same(copies, originals):
     for copy, original in zip(copies, originals, strict=True):
-        assert type(copy) is type(original)
+        assert (type(copy), copy.name, copy.flow) == (type(original), original.name, original.flow)
+        np.testing.assert_equal(copy.conditions(), original.conditions())
         for name, signal in signals_of(original).items():
             assert np.array_equal(signals_of(copy)[name], signal, equal_nan=True)
     for copy, original in zip(series(copies), series(originals), strict=True):
-        for name in ("name", "control", "start", "time", "strain", "stress"):
+        for name in ("control", "start", "lead", "before", "strain"):
             assert np.array_equal(getattr(copy, name), getattr(original, name))
+        assert getattr(copy.previous, "name", None) == getattr(original.previous, "name", None)
         assert copy.period == pytest.approx(original.period)
 
 
@@ -248,7 +251,10 @@ def test_real_amplitude_sweeps(name, count, omega, measured, real, shared, tmp_p
     [
         ("rheocompass/relaxation_en.csv", [("step strain", 0.03)] * 2),
         ("rheocompass/relaxation_en.xlsx", [("step strain", 0.03)] * 2),
-        ("rheocompass/cement_startup_de.csv", [("stepped rate", 40)]),
+        (
+            "rheocompass/cement_startup_de.csv",
+            [("steady rate", 40), *[("stepped rate", 0.116)] * 6],
+        ),
         ("rheoplus/relaxation.txt", [("step strain", 0.01)] * 6),
         ("trios/creep.txt", [("creep", 500)]),
         ("trios/peak_holds.csv", [("steady rate", 200), ("recovery", 0)] * 2),
@@ -261,9 +267,23 @@ def test_real_protocols(name, expected, real):
     assert found == [(kind, pytest.approx(size, rel=0.005)) for kind, size in expected]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("rheocompass/cement_startup_de.csv", "rheoplus/relaxation.txt", "rspace/carbopol.csv"),
+        *("rheowin/moduli_only_fr.txt", "trios/peak_holds.csv", "trios/stress_growth.xls"),
+    ],
+)
+def test_a_tidy_copy_of_a_real_export_reads_back_the_same(name, real, tmp_path):
+    write_tidy(tmp_path / "tidy.csv", originals := real(name).experiments)
+    assert_same(survey([tmp_path / "tidy.csv"], Hints()).experiments, originals)
+
+
 def test_real_rounded_times_keep_every_row_and_the_last_start_up(real):
-    (found,), _ = real("rheocompass/cement_startup_de.csv")
-    assert found.time.size == 2339
+    *_, found = tests = real("rheocompass/cement_startup_de.csv").experiments
+    assert sum(x.time.size for x in tests) == 2339
+    assert [x.previous for x in tests] == [None, *tests[:-1]]
+    assert_allclose([x.strain[-1] for x in tests[1:]], 6 * 0.116, atol=0.03)
     assert_allclose(np.diff(found.strain[-40:]) / np.diff(found.time[-40:]), 0.116, rtol=0.01)
     assert_allclose(np.median(np.diff(found.time[-40:])), 0.1)
 
@@ -274,8 +294,10 @@ def test_real_torque_and_angle(real):
     assert_allclose([growth.strain[0], growth.stress[0]], expected, rtol=1e-5)
 
     steps, notes = real("trios/carbopol_steps.txt")
-    assert len(steps) + sum(note.count(" - ") for note in notes) == 22
-    assert steps[2].stress[1] == pytest.approx(4102.12 * 3323.10e-6, rel=1e-5)
+    assert len(steps) + sum(note.count(" - ") for note in notes if "skipped" in note) == 22
+    assert steps[2].stress[-1] == pytest.approx(4102.12 * 254.337e-6, rel=1e-5)
+    assert (steps[2].geometry, steps[2].temperature) == ("cylinder", None)
+    assert steps[2].inertia == pytest.approx((44.6465 + 18.8857) * 1e-6 * 4102.12 / 22.2385)
 
     cycles = [e for e in series(real("rspace/carbopol.csv").experiments) if "Oscillation" in e.name]
     assert [c.control for c in cycles] == ["stress"] * 6
@@ -283,11 +305,20 @@ def test_real_torque_and_angle(real):
     assert_allclose([cycles[0].strain[1], cycles[0].stress[1]], expected, rtol=2e-4)
 
 
+def test_real_step_strains_lose_only_the_rows_that_inertia_swamps(real):
+    tests, notes = real("rheoplus/relaxation.txt")
+    assert len(notes) == 6 and all("settling" in note for note in notes)
+    assert all(x.start == "rest" and x.lead == x.time[0] < 0.2 < x.stress.min() for x in tests)
+    assert [x.time.size for x in real("rheocompass/relaxation_en.csv").experiments] == [451, 155]
+
+
 def test_real_files_that_need_the_user(real):
     with pytest.raises(InputError, match="--given frequency"):
         real("rheocompass/moduli_only_en.csv")
     (sweep,), _ = real("rheocompass/moduli_only_en.csv", frequency=1.0)
-    assert_allclose([sweep.strain[1], sweep.storage[1], sweep.loss[1]], [1.47e-4, 0.20122, 0.28817])
+    assert_allclose([sweep.strain[0], sweep.storage[0], sweep.loss[0]], [1.47e-4, 0.20122, 0.28817])
+    (whole,), _ = real("rheocompass/moduli_only_en.csv", frequency=1.0, flagged="keep")
+    assert (sweep.strain.size, whole.strain.size) == (14, 25)
     with pytest.raises(InputError, match=r"no header.*--column"):
         real("plain/hydrogel_no_header.csv")
     (found,), _ = real(

@@ -20,8 +20,11 @@ _NUMBERS = {
     "omega": "rad/s",
     "stress_constant": "Pa/(N m)",
     "strain_constant": "1/rad",
+    "rate": "1/s",
+    "stress": "Pa",
+    "strain": "strain units (1 is 100%)",
 }
-_WORDS = ("control", "decimal")
+_WORDS = ("control", "decimal", "flow", "kind", "flagged", "sheet")
 
 
 def _option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -44,8 +47,10 @@ Given = Annotated[
     _option(
         "--given",
         "FACT=VALUE",
-        "A fact that the file leaves out: frequency (Hz), omega (rad/s), stress_constant"
-        " (Pa/(N m)), strain_constant (1/rad), control (strain, stress) or decimal (point, comma).",
+        "A fact that the file leaves out: a held rate (1/s), stress (Pa) or strain (a fraction),"
+        " frequency (Hz), omega (rad/s), stress_constant (Pa/(N m)), strain_constant (1/rad),"
+        " control (strain, stress), flow (shear, uniaxial), kind (series, curve), decimal (point,"
+        " comma), flagged (drop, keep) or sheet (a name, pattern or number).",
     ),
 ]
 Only = Annotated[
@@ -85,11 +90,29 @@ def load(
     found, notes = survey(files, hints)
     for note in notes:
         say(note)
+    if guesses := _guesses(found):
+        say(f"Guessed from the signals' shapes: {guesses}. --given control=SIGNAL overrules that.")
     held_out = choose(found, hold_out) if hold_out else []
     kept = [experiment for experiment in choose(found, only) if experiment not in held_out]
     if not kept:
         raise InputError("Every experiment is held out. Leave some of them out of --hold-out.")
     return Inputs(kept, held_out)
+
+
+def _guesses(tests: "list[LabTest]") -> str:
+    """Which signal was taken for the imposed one in which tests, by their numbers."""
+    spans: dict[str, list[list[int]]] = {}
+    for number, test in enumerate(tests, 1):
+        if test.source and test.source.guessed:
+            runs = spans.setdefault(getattr(test, "control", ""), [])
+            if runs and runs[-1][-1] == number - 1:
+                runs[-1][1:] = [number]
+            else:
+                runs.append([number])
+    return " and ".join(
+        f"the {control} was imposed in {','.join('-'.join(map(str, run)) for run in runs)}"
+        for control, runs in spans.items()
+    )
 
 
 def pairs(option: str, values: list[str] | None, verbatim: bool = False) -> dict[str, str]:

@@ -53,6 +53,8 @@ def read(
             _of_a_series(numbers, x, described[x]) if isinstance(x, Experiment) else _of_a_sweep(x)
         ]
     ]
+    if any(conditions := [_conditions(x) for x in tests]):
+        rows = [(*row, cell) for row, cell in zip(rows, ["conditions", *conditions], strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     suspects = [(), *(described[x].suspect if x in described else () for x in tests)]
     for row, suspect in zip(rows, suspects, strict=True):
@@ -69,7 +71,19 @@ def _span(values: Any, unit: str) -> str:
 
 
 def _also(test: "LabTest") -> str:
-    return f", {test.flow}" * (test.flow != "shear") + ", with N1" * ("n1" in test.measured)
+    also = f", {test.flow}" * (test.flow != "shear") + ", with N1" * ("n1" in test.measured)
+    return also + ", temperature ramp" * bool(test.temperature_ramp)
+
+
+def _conditions(test: "LabTest") -> str:
+    import numpy as np
+
+    parts = [test.geometry] if test.geometry else []
+    if ramp := test.temperature_ramp:
+        parts.append(_span(np.array(ramp), " °C"))
+    elif test.temperature is not None and np.isfinite(test.temperature).any():
+        parts.append(f"{np.nanmedian(test.temperature):.3g} °C")
+    return ", ".join(parts)
 
 
 def _of_a_sweep(test: Any) -> tuple[str, ...]:
@@ -80,7 +94,8 @@ def _of_a_sweep(test: Any) -> tuple[str, ...]:
         strains = test.strain[test.strain > 0]
         size = _span(100 * strains, "%") if strains.size else "linear"
         frequency = _span(test.omega, " rad/s")
-    return test.kind + _also(test), "", size, frequency, str(test.swept.size), ""
+    kind = test.kind if test.is_swept or not test.temperature_ramp else "steady states"
+    return kind + _also(test), "", size, frequency, str(test.swept.size), ""
 
 
 def _of_a_series(

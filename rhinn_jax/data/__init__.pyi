@@ -7,7 +7,9 @@ from .groups import by_frequency as by_frequency
 from .groups import spare as spare
 from .history import History as History
 from .history import kinematics as kinematics
+from .lab_test import Conditions as Conditions
 from .lab_test import Flow as Flow
+from .lab_test import Geometry as Geometry
 from .lab_test import LabTest as LabTest
 from .lab_test import Signal as Signal
 from .lab_test import Source as Source

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ MAX_DRIFT = 0.05  # of the amplitude, in one cycle; more is a flow with an oscil
 _MAX_SAMPLES = 8192
 _HARMONIC_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _PIECES, _PIECES_A_WAVE = 256, 48  # of a spline: for a cycle, and for its highest harmonic
+_DOMINANT = 0.8  # share of the power; noise seldom has as much at one frequency
+_TONE_STEPS = 6
 _LOPSIDED = 0.005  # of the amplitude; smaller even harmonics are the instrument's distortion
 
 
@@ -145,6 +147,36 @@ def _strongest_frequency(time: np.ndarray, signal: np.ndarray) -> float:
     cycles = (1 + spectrum[1:].argmax()) / 8
     # Leakage shifts the peak of a short record, and a single cycle is the usual one.
     return 2 * np.pi * (1.0 if cycles < 1.3 else cycles) / time[-1]
+
+
+def count_cycles(signal: np.ndarray) -> int:
+    """In even samples of whole cycles: one, unless most of the signal is at a higher multiple."""
+    phase = 2 * np.pi * np.arange(signal.size) / signal.size
+    cycles = max(1, round(_strongest_frequency(phase, signal)))
+    power = 2 * abs(np.mean((signal - signal.mean()) * np.exp(1j * cycles * phase))) ** 2
+    return cycles if power > _DOMINANT * signal.var() else 1
+
+
+def tone_misfits(time: np.ndarray, signal: np.ndarray) -> Iterator[float]:
+    """The root mean square that is left by the strongest sine, by two of any frequencies, ...
+
+    It ends at a tone that does not complete a cycle, since such tones fit anything smooth.
+    """
+    phase, omegas, misfit = (time - time[0]) / np.ptp(time), np.zeros(0), signal
+    while 6 * (omegas.size + 1) < time.size:
+        omegas = np.r_[omegas, _strongest_frequency(phase, misfit)]
+        for _ in range(_TONE_STEPS):  # Gauss-Newton on the frequencies
+            waves = _waves(phase - 0.5, omegas)
+            design = np.c_[np.real(waves), -np.imag(waves), np.ones(time.size)]
+            weights = _least_squares(design, signal)
+            misfit = signal - design @ weights
+            amplitudes = weights[: omegas.size] + 1j * weights[omegas.size : -1]
+            slopes = (phase - 0.5)[:, None] * np.real(1j * waves * amplitudes) / signal.std()
+            turns = _least_squares(np.c_[slopes, design], misfit)[: omegas.size]
+            omegas = omegas + np.clip(turns / signal.std(), -0.5, 0.5)
+        if omegas.min() < 0.9 * 2 * np.pi:
+            return
+        yield float(misfit.std())
 
 
 def repeats(time: np.ndarray, signal: np.ndarray, oscillation: Oscillation) -> bool:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .cycles import Oscillation, fit_imposed, fit_oscillation, repeats
-from .lab_test import Flow, LabTest, Signal
+from .lab_test import Conditions, Flow, LabTest, Signal
 from .measures import relative_absolute_error
 from .pieces import Pieces, imposed_pieces, integral, response_curve
 from .shape import Shape, shape_of
@@ -42,6 +42,7 @@ class Experiment(LabTest):
         before: The imposed rate or stress of that steady flow.
         previous: The record that this one follows without a pause. Its start is then "continued".
         period: Of an oscillation, if known. By default it is found from the data.
+        conditions: The `temperature`, `geometry` and `inertia` of `Conditions`.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Experiment(LabTest):
         before: float | None = None,
         previous: Experiment | None = None,
         period: float | None = None,
+        **conditions: Unpack[Conditions],
     ) -> None:
         super().__init__(name, flow)
         self.control: Control = control
@@ -69,6 +71,7 @@ class Experiment(LabTest):
             label: self._column(label, x) for label, x in given.items() if x is not None
         }
         self.n1 = self._optional("n1", n1, self.time.size)
+        self._set_conditions(self.time.size, **conditions)
         self.before, self.previous = before, previous
         implied = "continued" if previous is not None else None if before is None else "steady"
         self._start: Start | None = start or implied
@@ -81,6 +84,7 @@ class Experiment(LabTest):
         arguments |= {"name": self.name, "control": self.control, "start": self._start}
         arguments |= {"before": self.before, "previous": self.previous, "period": self._period}
         arguments |= {"n1": None if self.n1 is None else self.n1[rows], "flow": self.flow}
+        arguments |= self.conditions(rows)
         return self._from_here(Experiment(self.time[rows], **arguments | changes), rows)
 
     def _lacks(self, signal: Control) -> InputError:

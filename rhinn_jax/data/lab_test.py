@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,24 @@ from ..errors import InputError
 
 Flow = Literal["shear", "uniaxial"]
 Signal = Literal["strain", "rate", "stress", "n1", "storage", "loss"]
+Geometry = Literal["plate", "cone", "cylinder", "vane"]
 T = TypeVar("T", bound="LabTest")
+
+ISOTHERMAL = 3.0  # K; a thermostat and viscous heating stay within this
+
+
+class Conditions(TypedDict, total=False):
+    """The optional arguments of every kind of test.
+
+    Attributes:
+        temperature: In °C: one value, or one a row with NaN where it is unknown.
+        geometry: Between parallel "plate"s the strain is that at the rim, and the stress 2M/πR³.
+        inertia: Of motor and geometry, in Pa s²: the stress that a unit acceleration takes.
+    """
+
+    temperature: ArrayLike | None
+    geometry: Geometry | None
+    inertia: float | None
 
 
 class Source(NamedTuple):
@@ -21,6 +38,7 @@ class Source(NamedTuple):
     lines: np.ndarray  # of its rows
     file: str = ""
     place: int = 0  # of that file among those read
+    guessed: bool = False  # which signal was imposed was told from the shapes of the two
 
 
 class LabTest(abc.ABC):
@@ -33,6 +51,39 @@ class LabTest(abc.ABC):
         self.flow: Flow = flow
         if flow not in get_args(Flow):
             raise self._error(f"flow is {flow!r}. Use 'shear' or 'uniaxial'.")
+
+    def _set_conditions(
+        self,
+        size: int,
+        temperature: ArrayLike | None = None,
+        geometry: Geometry | None = None,
+        inertia: float | None = None,
+    ) -> None:
+        if geometry not in (None, *get_args(Geometry)):
+            known = ", ".join(get_args(Geometry))
+            raise self._error(f"geometry is {geometry!r}. Use one of: {known}.")
+        if inertia is not None and not 0 <= inertia < np.inf:
+            raise self._error(f"the inertia is {inertia}. Give it in Pa s², and not below zero.")
+        if temperature is not None and np.ndim(temperature) == 0:
+            temperature = np.full(size, temperature)
+        self.temperature = self._optional("temperature", temperature, size)
+        self.geometry: Geometry | None = geometry
+        self.inertia = inertia
+
+    def conditions(self, rows: np.ndarray | slice = np.s_[:]) -> Conditions:
+        """Those under which the rows were measured."""
+        temperature = None if self.temperature is None else self.temperature[rows]
+        return Conditions(temperature=temperature, geometry=self.geometry, inertia=self.inertia)
+
+    @property
+    def temperature_ramp(self) -> tuple[float, float] | None:
+        """The lowest and highest temperature, if the test was not at one."""
+        if self.temperature is None or np.isnan(self.temperature).all():
+            return None
+        # A few stray readings make no ramp.
+        low, high = np.nanquantile(self.temperature, [0.02, 0.98])
+        ends = float(np.nanmin(self.temperature)), float(np.nanmax(self.temperature))
+        return ends if high - low > ISOTHERMAL else None
 
     @property
     @abc.abstractmethod

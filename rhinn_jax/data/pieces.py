@@ -44,8 +44,9 @@ class Pieces(NamedTuple):
 
 def jumps(time: np.ndarray, signal: np.ndarray) -> np.ndarray:
     """The last row of each value that is held over several rows and then gives way to another."""
-    noise, reach = noise_level(time, signal), _HELD_ROWS - 1
-    size = np.abs(np.diff(signal))
+    size, reach = np.abs(np.diff(signal)), _HELD_ROWS - 1
+    # Where holds are short, most of the differences that measure noise span a jump.
+    noise = min(noise_level(time, signal), 2 * np.median(size)) if size.size else 0.0
     rows = np.flatnonzero(size > max(8 * noise, _SMALLEST_JUMP * np.abs(signal).max()))
     rows = rows[(rows >= reach) & (rows + 1 + reach < time.size)]
     for side in (rows[:, None] - np.arange(_HELD_ROWS), rows[:, None] + 1 + np.arange(_HELD_ROWS)):

@@ -27,6 +27,14 @@ def longest_lead(time: np.ndarray) -> float:
     return max(_LONGEST_LEAD * (time[1] - time[0]), _LONGEST_LEAD_SHARE * (time[-1] - time[0]))
 
 
+def counted_from(last: float, strain: np.ndarray, unloaded: bool) -> float:
+    """What a record's strain showed as it began: the `last` of the record before, or zero."""
+    first = strain[0]
+    if unloaded:  # a recovery can give back nearly all, but no more
+        return last if first * last > 0 and strain[-1] / first > -1 else 0.0
+    return last if abs(first - last) < abs(first) else 0.0
+
+
 def inferred_start(experiment: Experiment) -> Start:
     """A steady cycle if the response repeats, rest if the record shows it, and otherwise flow."""
     if not (experiment.has("strain") and experiment.has("stress")):

@@ -1,15 +1,20 @@
 """Tests that have a steady state on each row: flow curves, and sweeps of moduli."""
 
 import abc
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .lab_test import Flow, LabTest, Signal
+from .lab_test import Conditions, Flow, LabTest, Signal
 
 MAX_ROWS = 10_000
 _HELD = 1.2  # a setting whose largest value is within this factor of its smallest is not swept
+
+
+def is_held(setting: np.ndarray) -> bool:
+    """Whether a positive setting has about one value. One with NaN has not."""
+    return bool(setting.max() < _HELD * setting.min())
 
 
 class SteadyTest(LabTest):
@@ -30,8 +35,13 @@ class SteadyTest(LabTest):
     def replace(self, rows: np.ndarray | slice = np.s_[:], **changes: Any) -> Self:
         """Those rows, with the arguments that this test was given unless they are changed."""
         columns = {label: None if x is None else x[rows] for label, x in self._columns().items()}
-        arguments: dict[str, Any] = columns | {"name": self.name, "flow": self.flow} | changes
-        return self._from_here(type(self)(**arguments), rows)
+        arguments: dict[str, Any] = {"name": self.name, "flow": self.flow, **self.conditions(rows)}
+        return self._from_here(type(self)(**columns | arguments | changes), rows)
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether any setting changes. If none does, time or temperature was swept."""
+        return not is_held(self.swept)
 
     def _error_in(self, predicted: np.ndarray, measured: np.ndarray) -> float:
         """Its values span decades, so each point has its own relative error, up to 1."""
@@ -70,11 +80,13 @@ class FlowCurve(SteadyTest):
         n1: ArrayLike | None = None,
         name: str = "flow curve",
         flow: Flow = "shear",
+        **conditions: Unpack[Conditions],
     ) -> None:
         super().__init__(name, flow)
         self.rate = self._setting("rate", rate)
         self.stress = self._optional("stress", stress, self.rate.size)
         self.n1 = self._optional("n1", n1, self.rate.size)
+        self._set_conditions(self.rate.size, **conditions)
 
     @property
     def kind(self) -> str:
@@ -109,6 +121,7 @@ class Moduli(SteadyTest):
         strain: ArrayLike | None = None,
         name: str = "moduli",
         flow: Flow = "shear",
+        **conditions: Unpack[Conditions],
     ) -> None:
         super().__init__(name, flow)
         amplitudes = self._column(
@@ -126,15 +139,11 @@ class Moduli(SteadyTest):
             raise self._error("moduli are those of shear. Leave its flow out.")
         self.storage = self._optional("storage", storage, size)
         self.loss = self._optional("loss", loss, size)
+        self._set_conditions(size, **conditions)
 
     @property
     def sweeps_amplitude(self) -> bool:
-        return bool(self.omega.max() < _HELD * self.omega.min() and np.isfinite(self.strain).all())
-
-    @property
-    def is_swept(self) -> bool:
-        """Whether any setting changes. If none does, time or temperature was swept."""
-        return bool(self.swept.max() >= _HELD * self.swept.min())
+        return is_held(self.omega) and bool(np.isfinite(self.strain).all())
 
     @property
     def kind(self) -> str:

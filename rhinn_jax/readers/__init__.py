@@ -1,7 +1,8 @@
 """Reading experiments from tables and from the files that rheometers write.
 
 A file becomes rows of cells (`sheets`), then tables (`layout`) whose columns are recognised by a
-vocabulary, then steps (`steps`), and each of those a test (`signals` or `steady`).
+vocabulary, then steps (`steps`), each of one kind (`kinds`). A step is a steady test (`steady`) or
+a record (`signals`). `collection` joins records, and cuts them, into experiments.
 """
 
 from .hints import Hints

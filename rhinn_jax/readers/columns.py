@@ -10,15 +10,16 @@ import numpy as np
 
 from ..files import FORMULA_MARKS
 from .hints import Hints
-from .numbers import Numbers
+from .numbers import Numbers, measure_in, parse, parse_time
 from .table import Column, Context, Table
-from .units import is_unit, to_si
-from .vocabulary import NAMED_BY_USER, Meaning, is_called, marks_waveform, meaning, unit_in
+from .units import is_unit, reading_at_zero, to_si
+from .vocabulary import LABELS, NAMED_BY_USER, Meaning, is_called, marks_waveform, meaning, unit_in
 
 # Naming the column of one quantity sets aside those that would be preferred to it.
 _PREFERRED = {
     "time": ("step_time",),
     "torque": ("stress",),
+    "viscosity": ("stress", "torque"),
     "rate": ("strain",),
     "angle": ("strain", "rate"),
     "speed": ("strain", "rate", "angle"),
@@ -33,18 +34,28 @@ class Heading(NamedTuple):
     text: str
     meaning: Meaning
     waveform: bool
+    caption: str = ""
+
+
+def is_caption(row: Sequence[str]) -> bool:
+    """Whether the row only has values with units, which say how the columns were measured."""
+    measures = [measure_in(cell) for cell in row if cell.strip()]
+    return all(measure and is_unit(measure[1]) for measure in measures)
 
 
 def recognise(header: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> list[Heading]:
     """The columns that may be needed. `below` has the rows between the header and the numbers."""
     unit_row = next((row for row in below if any(map(is_unit, row))), None)
+    captions = next(filter(is_caption, below), ())
     found = []
     for position, text in enumerate(header):
         unit = None if unit_row is None else "".join(unit_row[position : position + 1]).strip()
         under = [row[position] for row in below if position < len(row)]
         known = _named(position, text, unit, hints) or meaning(text, unit)
         if known and known.quantity != "other":
-            found.append(Heading(position, text, known, any(map(marks_waveform, [text, *under]))))
+            waveform = any(map(marks_waveform, [text, *under]))
+            caption = "".join(captions[position : position + 1])
+            found.append(Heading(position, text, known, waveform, caption))
     named = {h.meaning.quantity for h in found if h.meaning.rank == NAMED_BY_USER}
     displaced = named.union(*(_PREFERRED.get(quantity, ()) for quantity in named))
     return [
@@ -59,13 +70,22 @@ def _named(position: int, text: str, unit_below: str | None, hints: Hints) -> Me
     return None
 
 
-def labels(cells: Sequence[str], quantity: str) -> Numbers:
-    """A column of text. An empty cell continues the one above, unless it is one test's history."""
+def contents_of(
+    cells: Sequence[str], quantity: str, lines: np.ndarray, mark: str | None
+) -> Numbers:
+    """The cells of a column as that quantity is written, given the decimal mark of the sheet."""
+    if quantity in LABELS:
+        return _labels(cells, quantity)
+    return (parse_time if quantity in ("time", "step_time") else parse)(cells, lines, mark)
+
+
+def _labels(cells: Sequence[str], quantity: str) -> Numbers:
+    """An empty cell continues the one above, unless it describes only its own test or row."""
     names = {cell: _unescaped(unicodedata.normalize("NFC", cell.strip())) for cell in set(cells)}
     text = np.array([names[cell] for cell in cells], dtype=object)
-    if quantity in ("start", "previous", "flow"):
-        return Numbers(text, {}, False)
-    return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {}, False)
+    if quantity in ("start", "previous", "flow", "geometry", "status"):
+        return Numbers(text, {})
+    return Numbers(text[np.maximum.accumulate(np.arange(text.size) * (text != ""))], {})
 
 
 def _unescaped(name: str) -> str:
@@ -84,14 +104,25 @@ def assemble(
     if not tidy and any(heading.meaning.quantity in _SIGNS_OF_AN_EXPORT for heading in contents):
         context = replace(context, exported=True)
     columns, notes = [], []
-    for heading, (values, faults, per_cent) in contents.items():
-        position, text, (quantity, _, rank), waveform = heading
-        stated = "%" if per_cent else _stated_unit(heading, context)
+    for heading, (values, faults, shown) in contents.items():
+        position, text, (quantity, _, rank), waveform, caption = heading
+        stated = shown or _stated_unit(heading, context)
         given = to_si(quantity, unit := hints.units.get(quantity.removeprefix("step_")))
         implied = _implied_unit(heading, tidy, context)
         factor = to_si(quantity, stated) or given or to_si(quantity, implied)
+        zero = reading_at_zero(quantity, stated if to_si(quantity, stated) else unit)
         column = Column(
-            position + 1, text, quantity, rank, stated, factor, waveform, values, faults
+            position + 1,
+            text,
+            quantity,
+            rank,
+            stated,
+            factor,
+            waveform,
+            values,
+            faults,
+            zero,
+            caption,
         )
         if given and factor != given:
             notes.append(f"{column} states its unit, {stated}, so {unit} was not applied to it.")
@@ -110,6 +141,8 @@ def _implied_unit(heading: Heading, tidy: bool, context: Context) -> str | None:
     unit = heading.meaning.unit
     if unit and unit.strip("[]() "):
         return None
+    if heading.meaning.quantity == "loss_factor":
+        return "1"
     if tidy:
         return _TIDY_UNITS.get(heading.text.lower())
     return "1" if unit is not None and context.blank_is_fraction else None

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
-from ..data import Control
+from ..data import Control, Flow
 from ..errors import InputError
 from .units import to_si
 
@@ -26,7 +26,20 @@ USUAL_UNITS = {
     "stress_amplitude": ("Pa", "kPa"),
     "viscosity": ("Pa.s", "mPa.s"),
     "n1": ("Pa", "kPa"),
+    "complex_modulus": ("Pa", "kPa", "MPa"),
+    "relaxation_modulus": ("Pa", "kPa", "MPa"),
+    "compliance": ("1/Pa", "1/kPa", "1/MPa"),
+    "temperature": ("C", "K"),
 }
+# The facts that are words, with their choices.
+CHOICES = {
+    "control": ("strain", "stress"),
+    "decimal": ("point", "comma"),
+    "kind": ("series", "curve"),
+    "flagged": ("drop", "keep"),
+    "flow": get_args(Flow),
+}
+HELD = ("rate", "stress", "strain")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +52,12 @@ class Hints:
         frequency: In Hz, of waveforms that have neither a time nor a frequency column.
         stress_constant: Stress over torque, in Pa/(N m).
         strain_constant: Strain over angle, in 1/rad.
+        rate, stress, strain: The value, in 1/s, Pa or as a fraction, at which a signal that has no
+            column was held. For moduli, a stress or strain is the amplitude.
+        flow: Of a table that does not state it.
+        kind: Whether a table of time, rate and stress is a time "series" or a flow "curve".
+        flagged: Whether to "keep" the points that the instrument flags as out of range.
+        sheet: The sheets of a workbook to read: a name, a pattern or a number, counting from 1.
         control: The signal that the instrument imposed.
         decimal: The decimal mark, for a file in which 1,234 could be read both ways.
         both_signals: Whether the response must be there too. A prediction does without it.
@@ -49,6 +68,13 @@ class Hints:
     frequency: float | None = None
     stress_constant: float | None = None
     strain_constant: float | None = None
+    rate: float | None = None
+    stress: float | None = None
+    strain: float | None = None
+    flow: Flow | None = None
+    kind: Literal["series", "curve"] | None = None
+    flagged: Literal["drop", "keep"] = "drop"
+    sheet: str | int | None = None
     control: Control | None = None
     decimal: Literal["point", "comma"] | None = None
     both_signals: bool = True
@@ -60,12 +86,23 @@ class Hints:
             _require_among("--unit", quantity, tuple(USUAL_UNITS))
             if to_si(quantity, unit) is None:
                 _require_among(f"--unit {quantity}", unit, USUAL_UNITS[quantity])
-        for fact, choices in (("control", ("strain", "stress")), ("decimal", ("point", "comma"))):
+        for fact, choices in CHOICES.items():
             if getattr(self, fact) is not None:
                 _require_among(f"--given {fact}", getattr(self, fact), choices)
         for fact in ("frequency", "stress_constant", "strain_constant"):
             if (value := getattr(self, fact)) is not None and not 0 < value < math.inf:
                 raise InputError(f"The {fact} is given as {value:g}. Give a positive number.")
+        if len(self.held) > 1:
+            raise InputError(
+                f"Both {' and '.join(self.held)} are given. Give the one that was held."
+            )
+        for fact, value in self.held.items():
+            if not math.isfinite(value):
+                raise InputError(f"The {fact} is given as {value:g}. Give a finite number.")
+
+    @property
+    def held(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in HELD if getattr(self, name) is not None}
 
 
 def _require_among(option: str, value: str, choices: tuple[str, ...]) -> None:

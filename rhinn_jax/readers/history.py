@@ -1,6 +1,5 @@
 """What a sample went through before a record: as a tidy table states it, or an export implies."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,30 +7,17 @@ import numpy as np
 from ..data import Experiment
 from ..data.starts import first_row_is_at_rest, longest_lead
 from ..errors import InputError
+from .conditions import only
+from .record import Record
 from .table import Table
 
 _PAUSE = 0.05  # of the step before; after a longer one, what happened to the sample is unknown
 _STILL_LOADED = 0.5  # of that step's largest stress
+_ONE_CLOCK = 0.9  # of the last time before; rounding can put a step's first time just below that
 
 
-def _only(quantity: str, values: set[Any]) -> Any:
-    if len(values) > 1:
-        shown = " and ".join(map(repr, sorted(values)[:3]))
-        raise InputError(f"its {quantity} is {shown}. Write one throughout an experiment.")
-    return next(iter(values), None)
-
-
-def _word(table: Table, quantity: str) -> str | None:
-    return _only(quantity, {x for column in table.all(quantity) for x in column.values} - {""})
-
-
-def stated_flow(table: Table) -> Any:
-    """Shear, unless a column of the user's own table says otherwise."""
-    return ((not table.context.exported and _word(table, "flow")) or "shear").lower()
-
-
-def stated_history(table: Table, earlier: Mapping[str, Experiment]) -> dict[str, Any]:
-    """The arguments of `Experiment` that a tidy table's optional columns give."""
+def stated_history(table: Table) -> dict[str, Any]:
+    """The arguments of `Experiment` that a tidy table's columns give, with `previous` by name."""
     if not table.tidy:
         return {}
 
@@ -41,40 +27,46 @@ def stated_history(table: Table, earlier: Mapping[str, Experiment]) -> dict[str,
             raise InputError(
                 f"line {line} has text in {column}. Give a rate in 1/s or a stress in Pa."
             )
-        before = _only("before", set(column.values[column.filled].tolist()))
-    start, name, period = (
-        _word(table, "start"),
-        _word(table, "previous"),
-        float(table.values("period")[0]),
-    )
+        before = only("before", set(column.values[column.filled].tolist()))
+    start, period = only("start", table.words("start")), float(table.values("period")[0])
     start = start and start.lower()
-    if name is not None and name not in earlier:
-        raise InputError(f"it continues {name!r}, but no experiment above it has that name.")
     return {
         "start": start,
         "before": None if before == 0 and start not in (None, "steady") else before,
-        "previous": None if name is None else earlier[name],
+        "previous": only("previous", table.words("previous")),
         "period": period if period > 0 else None,
     }
 
 
-def continuing(
-    previous: Experiment, above: Table, experiment: Experiment, table: Table
-) -> Experiment:
-    """The experiment, with the one before for its history if they are one run without a pause."""
-    first, second = above.context.place, table.context.place
-    if not (first and second == (first[0], first[1] + 1)) or "cycle" in (
-        previous.start,
-        experiment.start,
+def clock_shift(before: Record, record: Record) -> float:
+    """What to add to the record's times to put them on the clock of the one before."""
+    last = float(before.time[-1])
+    return 0.0 if not record.restarts and record.time[0] >= _ONE_CLOCK * last else last
+
+
+def adjoins(before: Record, record: Record) -> bool:
+    """Whether the two are consecutive steps of one test, with no pause between them."""
+    above, table = before.tables[-1], record.tables[0]
+    if not table.follows(above) or "cycle" in (
+        before.facts.get("start"),
+        record.facts.get("start"),
     ):
-        return experiment
-    longest = max(_PAUSE * previous.elapsed[-1], 2 * np.diff(previous.time[-2:])[0])
+        return False
+    if min(before.time.size, record.time.size) < 2:
+        return True
+    longest = max(_PAUSE * np.ptp(before.time), 2 * (before.time[-1] - before.time[-2]))
     # Only a file with a clock for the run and one for the step shows a pause by itself.
     began = table.values("time")[0] - table.values("step_time")[0]
     pause = began - np.fmax.reduce(above.values("time"))
-    linked = experiment.replace(previous=previous)
-    if pause > longest or linked.lead > max(longest, longest_lead(experiment.time)):
+    lead = record.time[0] + clock_shift(before, record) - before.time[-1]
+    return not (pause > longest or lead > max(longest, longest_lead(record.time)))
+
+
+def continuing(previous: Experiment, experiment: Experiment) -> Experiment:
+    """The experiment of a step that adjoins the one before, with that for its history."""
+    if "cycle" in (previous.start, experiment.start) or previous.flow != experiment.flow:
         return experiment
+    linked = experiment.replace(previous=previous, start=None)
     if not linked.lead and all(x.has("strain") and x.has("stress") for x in (previous, experiment)):
         loaded = abs(previous.stress[-1]) > _STILL_LOADED * np.abs(previous.stress).max()
         unloaded = abs(experiment.stress[0]) < 0.1 * abs(previous.stress[-1])

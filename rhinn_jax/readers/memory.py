@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .columns import SI_UNITS, assemble, labels, recognise
+from .columns import SI_UNITS, assemble, contents_of, recognise
 from .hints import Hints
-from .numbers import Numbers, decimal_mark, parse
+from .numbers import Numbers, decimal_mark
 from .table import Context, Table
 from .vocabulary import LABELS
 
@@ -29,13 +29,13 @@ def table_of(source: Any, hints: Hints) -> Table:
     contents = {}
     for heading in recognise(header, [], hints):
         column = named[heading.position][1]
-        if heading.meaning.quantity in LABELS:
-            contents[heading] = labels(_as_text(column), heading.meaning.quantity)
-        elif column.dtype.kind in "fiu":
-            contents[heading] = Numbers(np.where(np.isinf(column), np.nan, column), {}, False)
+        quantity = heading.meaning.quantity
+        if quantity not in LABELS and column.dtype.kind in "fiu":
+            contents[heading] = Numbers(np.where(np.isinf(column), np.nan, column), {})
         else:
             cells = _as_text(column)
-            contents[heading] = parse(cells, lines, decimal_mark([cells], hints.decimal))
+            mark = decimal_mark([cells], hints.decimal)
+            contents[heading] = contents_of(cells, quantity, lines, mark)
     units = {name: unit for name, unit in SI_UNITS.items() if name in header} | dict(hints.units)
     return assemble(Context(), header, contents, lines, replace(hints, units=units))
 

@@ -18,6 +18,9 @@ _MISSING = re.compile(r"[-–—*?.#]*|n\.?/?a\.?|#[a-z/0]+[!?]?|null|none|missi
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\xa0\u202f\u2009](?=\d{3}(?!\d))")
 # Seen from just after a mark: other than three digits follow, or none, four or a lone 0 precede.
 _NOT_THOUSANDS = r"(?!\d{3}(?![\deE]))|(?<!\d.)|(?<=\d{4}.)|(?<=0.)(?<!\d0.)"
+_CLOCK = re.compile(r"\s*(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)\s*").fullmatch
+_MEASURE = re.compile(r"([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\d.,/])\s*(.*)").fullmatch
+_FIRST_CELLS, _LAST_CELLS = 20, 8  # that show how a column is written
 _SIGNS = str.maketrans("−–", "--", "%")
 _MARKS = {"point": ".", "comma": ","}
 
@@ -25,7 +28,7 @@ _MARKS = {"point": ".", "comma": ","}
 class Numbers(NamedTuple):
     values: np.ndarray  # NaN where a cell is empty, or is not a number
     faults: dict[int, str]  # the cells that are neither, by line
-    per_cent: bool  # the cells carry a % sign
+    unit: str | None = None  # that the cells themselves show
 
 
 def count_numbers(cells: Iterable[str]) -> int:
@@ -85,7 +88,40 @@ def parse(cells: Sequence[str], lines: np.ndarray, mark: str | None) -> Numbers:
     if per_cent:  # a bare number among percentages could be either
         bare = (i for i in np.flatnonzero(np.abs(values) > 0).tolist() if "%" not in cells[i])
         faults |= {int(lines[i]): cells[i] for i in bare}
-    return Numbers(values, faults, per_cent)
+    return Numbers(values, faults, "%" if per_cent else None)
+
+
+def parse_time(cells: Sequence[str], lines: np.ndarray, mark: str | None) -> Numbers:
+    """Like `parse`, but hh:mm:ss is read as seconds."""
+    if not any(map(_CLOCK, cells[:_FIRST_CELLS])):
+        return parse(cells, lines, mark)
+    values, faults = np.full(len(cells), np.nan), {}
+    for row, cell in enumerate(cells):
+        if match := _CLOCK(cell):
+            hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups())
+            values[row] = 3600 * hours + 60 * minutes + seconds
+        elif not _MISSING.fullmatch(cell.strip().lower()):
+            faults[int(lines[row])] = cell
+    return Numbers(values, faults, "s")
+
+
+def measure_in(text: str) -> tuple[float, str] | None:
+    """The number and unit of a text such as "2.5 1/s", unless its comma could be either mark."""
+    match = _MEASURE(text.strip())
+    if not match or re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", match[1]):
+        return None
+    return float(match[1].replace(",", ".")), match[2]
+
+
+def is_cut_short(cells: Sequence[str], values: np.ndarray) -> bool | None:
+    """Whether the end of a file has cut its last number. `None` if it may have, but not by much."""
+    *above, last = (cell.strip().lstrip("+-").lower() for cell in cells[-_LAST_CELLS:])
+    if len(above) < 3 or not last or len(last) >= min(map(len, above)):
+        return False
+    if all("e" in cell for cell in above) and "e" not in last:
+        return True
+    *steps, step = np.abs(np.diff(values[-_LAST_CELLS:]))
+    return None if step <= 3 * max(steps) else True
 
 
 def _number(cell: str) -> float | None:

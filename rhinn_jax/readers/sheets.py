@@ -13,7 +13,8 @@ from charset_normalizer import from_bytes
 
 from ..errors import InputError
 from .numbers import count_numbers
-from .table import Unusable
+from .reptate import reptate_table
+from .table import Context, Unusable
 
 MAX_TEXT_BYTES = 250_000_000
 MAX_WORKBOOK_BYTES = 60_000_000
@@ -25,6 +26,12 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLED_LINES = 300
 _QUOTED = re.compile(r'"[^"]*"')
+_JSON = re.compile(r'[\s\ufeff\[]*\{\s*"')
+# In xls: a cell's style (XF) with one of the two built-in per cent formats, or a FORMAT with %.
+_XLS_PER_CENT = re.compile(
+    rb"\xe0\0\x14\0..[\x09\x0a]\0[\0-\x03\x08-\x0b]|\x1e\x04.\0...\0[\0\x01][ -~\0]{0,40}0\0?%",
+    re.DOTALL,
+)
 _LONGEST_LINE = 10_000  # characters that are looked at to find the separator
 _MOST_LINES_IN_A_CELL = 5
 _EXPORT = "Export the data from the rheometer's program as text, CSV or xlsx."
@@ -33,10 +40,10 @@ Row = tuple[int, list[str]]  # its number, as an editor shows it, and its cells
 
 
 class Sheet(NamedTuple):
-    name: str  # empty for a text file
+    context: Context  # its `parent` is the sheet's name, which is empty for a text file
     rows: Iterable[Row]
     spaced: bool = False  # only spaces separate the cells, so an empty cell leaves no trace
-    per_cent_format: bool = False
+    open_end: tuple[int, int] | None = None  # line and position of a cell that no line end closes
 
 
 def sheets_of(path: Path) -> list[Sheet]:
@@ -47,7 +54,7 @@ def sheets_of(path: Path) -> list[Sheet]:
         _require_within(path.stat().st_size, limit, "bytes")
         content = file.read(limit + 1)  # a pipe has no size to look at
     _require_within(len(content), limit, "bytes")
-    return _workbook(content) if is_workbook else [_text(content)]
+    return _workbook(content) if is_workbook else [_text(content, path.suffix)]
 
 
 def _require_within(size: int, limit: int, what: str) -> None:
@@ -58,19 +65,25 @@ def _require_within(size: int, limit: int, what: str) -> None:
         )
 
 
-def _text(content: bytes) -> Sheet:
+def _text(content: bytes, suffix: str) -> Sheet:
     # Numbers are no language. Judged by the look of a longer sample, UTF-8 can lose to cp1252.
     match = from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS).best()
     if match is None or "\0" in (text := str(match)):
         raise Unusable(f"it is not a workbook, nor UTF-8, UTF-16 or Windows text. {_EXPORT}")
     if not text or text.isspace():
         raise Unusable(f"it is empty. {_EXPORT}")
+    if _JSON.match(text):
+        raise Unusable(f"it is JSON, which TRIOS can write, but which is not read. {_EXPORT}")
     _require_within(max(text.count("\n"), text.count("\r")), MAX_LINES, "lines")
     lines = text.splitlines(keepends=True)
     separator = _separator(lines[:: 1 + len(lines) // _SAMPLED_LINES])
-    if separator == " ":
-        return Sheet("", _split((line.expandtabs(1).strip() for line in lines), " "), spaced=True)
-    return Sheet("", _split(lines, separator))
+    spaced = separator == " "
+    last = lines[-1].split(None if spaced else separator)
+    open_end = None if text[-1].isspace() else (len(lines), len(last) - 1)
+    if reptate := reptate_table(lines, suffix):
+        return Sheet(*reptate, open_end=open_end)
+    rows = _split((line.expandtabs(1).strip() for line in lines) if spaced else lines, separator)
+    return Sheet(Context(), rows, spaced, open_end)
 
 
 def _without_words(quoted: re.Match[str]) -> str:
@@ -112,16 +125,20 @@ def _workbook(content: bytes) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        per_cent_format = False
         if content.startswith(_ZIP):
             archive = zipfile.ZipFile(io.BytesIO(content))
             size = sum(part.file_size for part in archive.infolist())
             _require_within(size, MAX_UNZIPPED_BYTES, "bytes when unpacked")
             per_cent_format = _formats_per_cent(archive)
+        else:
+            per_cent_format = bool(_XLS_PER_CENT.search(content))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         grids = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
         return [
-            Sheet(name, _as_text(grid.to_python(skip_empty_area=False)), False, per_cent_format)
+            Sheet(
+                Context(parent=name, per_cent_format=per_cent_format),
+                _as_text(grid.to_python(skip_empty_area=False)),
+            )
             for name, grid in grids.items()
         ]
     except InputError:

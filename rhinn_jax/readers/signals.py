@@ -1,22 +1,25 @@
-"""From one step of a table to an experiment in SI units."""
+"""From one step of a table to the samples of a time series in SI units."""
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import MIN_POINTS, Control, Experiment, Source
+from ..data import MIN_POINTS, Control
 from ..data.cycles import fit_oscillation
-from ..data.pieces import integral
 from ..errors import InputError
-from .control import stress_was_imposed
-from .geometry import Constant
-from .hints import USUAL_UNITS, Hints
-from .history import stated_flow, stated_history
-from .steps import Step, time_series
-from .table import Column, Table, Unusable
+from .conditions import apparatus_of, flow_of, normal_stress_of, temperature_of
+from .control import stated_control
+from .geometry import Constants
+from .hints import Hints
+from .history import stated_history
+from .kinds import summary_rows
+from .motion import finer_motion
+from .record import Record
+from .steps import Step
+from .supplied import with_both_signals
+from .table import Column, Note, Table, Unusable
 from .timing import (
     best_clock,
     cycle_period,
@@ -26,73 +29,67 @@ from .timing import (
     usable_rows,
 )
 
-_CONSTANTS = {"torque": "stress_constant", "angle": "strain_constant", "speed": "strain_constant"}
-_CONTROLS: dict[str, Control] = {"strain": "strain", "rate": "strain", "stress": "stress"}
 _LARGEST, _SHORTEST = 1e30, 1e-30  # in SI units; beyond them a number is a fault or a marker
-_SHOWN_HEADINGS = 12
 _NO_FREQUENCY = (
     "it has neither a time nor a frequency. Add --given frequency=HZ or omega=RAD_PER_S."
 )
-
-Note = Callable[[str], None]
+_IF_HELD = {
+    "strain": " If the rate or the strain was held, add --given rate=VALUE or strain=VALUE.",
+    "stress": " If it was held, add --given stress=VALUE.",
+}
 
 
 class _Samples(NamedTuple):
     time: np.ndarray
-    signals: dict[str, Any]  # the strain or the rate, the stress, or both
+    signals: dict[str, np.ndarray]  # the strain or the rate, the stress, or both
     period: float | None  # if they are whole cycles
     rows: np.ndarray  # of the table
+    clock: Column | None
 
 
-def experiment_of(
-    step: Step,
-    name: str,
-    constant: Constant,
-    hints: Hints,
-    note: Note,
-    earlier: Mapping[str, Experiment],
-) -> Experiment:
-    """Build the experiment.
-
-    Args:
-        constant: Gives those of the geometry.
-        note: Hears of every repair.
-        earlier: The experiments above it in the file, by name.
-    """
-    control = hints.control or _stated_control(step.table)
-    table = step.table.only(waveform=True) if step.cycle_rows else time_series(step.table)
+def record_of(step: Step, name: str, constants: Constants, hints: Hints, note: Note) -> Record:
+    """The step's usable rows, with all that the file states about them."""
+    if not step.table.lines.size:
+        raise Unusable("it has no valid points.")
+    if step.cycle_rows:
+        table = step.table.only(waveform=True)
+    else:
+        table = with_both_signals(step.table.take(~summary_rows(step.table)), hints, note)
+    control = stated_control(replace(step.table, context=table.context), hints)
     columns = _signal_columns(table, control, hints)
     stated = stated_period(step.table.only(waveform=False), hints)
-    time, signals, period, rows = _samples(
-        Step(table, step.cycle_rows), columns, stated, constant, note
+    time, signals, period, rows, clock = _samples(
+        step._replace(table=table), columns, stated, constants, note
     )
-    history = {"start": "cycle", "period": period} if period else stated_history(table, earlier)
-    history |= {"name": name, "control": control or "strain", "flow": stated_flow(table)}
-    if normal := table.column("n1") if table.tidy else None:
-        require_numbers(table, [normal])
-        history["n1"] = normal.si[rows]
-    experiment = Experiment(time, **signals, **history)
-    experiment.source = Source(table.lines[rows])
-    if not (control or table.tidy) and len(signals) == 2 and stress_was_imposed(experiment):
-        experiment = experiment.replace(control="stress")
-    if history.get("start") == "cycle" and experiment.oscillation is None:
-        raise Unusable("its waveform is shorter than one cycle. Export it again.")
-    return experiment
+    rate = table.values("rate")[rows]
+    if "strain" in signals and not table.tidy:
+        signals |= finer_motion(time, signals.pop("strain"), rate, note)
+    facts: dict[str, Any] = {"flow": flow_of(step.table, hints), **apparatus_of(step.table, note)}
+    facts |= {"start": "cycle", "period": period} if period else stated_history(table)
+    if table.context.from_rest and 0 <= time[0] < time[-1] / 2 and not facts.get("start"):
+        facts["start"] = "rest"
+    others = {"n1": normal_stress_of(table, note), "temperature": temperature_of(table)}
+    signals |= {label: x[rows] for label, x in others.items() if x is not None}
+    if step.cycle_rows and (temperature := temperature_of(step.table)) is not None:
+        signals["temperature"] = np.full(time.size, np.nanmedian(temperature))
+    restarts = clock is not None and clock.quantity == "step_time"
+    recorded = rate if np.isfinite(rate).all() else None
+    return Record(
+        name, (table,), time, signals, facts, table.lines[rows], control, restarts, recorded
+    )
 
 
 def _samples(
-    step: Step, columns: dict[str, Column], period: float | None, constant: Constant, note: Note
+    step: Step, columns: dict[str, Column], period: float | None, constants: Constants, note: Note
 ) -> _Samples:
     """The usable rows in SI units. `period` is the one that the file or the user states."""
     table, clock = step.table, best_clock(step.table)
     if clock is None and period is None:
-        raise Unusable(_NO_FREQUENCY) if step.cycle_rows else _missing(table, "time")
+        raise Unusable(_NO_FREQUENCY if step.cycle_rows else table.lacks("time"))
     clock = clock and _in_seconds_if_confirmed(clock, columns, period)
-    require_numbers(table, [*filter(None, [clock]), *columns.values()])
-    raw = [
-        column.si * (constant(_CONSTANTS[column.quantity]) if column.quantity in _CONSTANTS else 1)
-        for column in columns.values()
-    ]
+    table.require_numbers(*filter(None, [clock]), *columns.values())
+    factors = constants(*(column.quantity for column in columns.values()))
+    raw = [column.si * factor for column, factor in zip(columns.values(), factors, strict=True)]
     is_cycle = bool(step.cycle_rows) or clock is None
     if is_cycle and not (clock and period):
         require_whole_cycles(raw, step.cycle_rows)
@@ -103,11 +100,9 @@ def _samples(
     _require_plausible(time, list(signals.values()))
     if "strain" in columns and columns["strain"].quantity in ("rate", "speed"):
         signals["rate"] = signals.pop("strain")
-    elif "strain" in columns:
-        signals["strain"] = _refined(time, signals["strain"], table.values("rate")[rows])
-    if is_cycle and clock:
+    if is_cycle and clock and time.size >= MIN_POINTS:
         period = cycle_period(time, raw[0][rows], period)
-    return _Samples(time, signals, period if is_cycle else None, rows)
+    return _Samples(time, signals, period if is_cycle else None, rows, clock)
 
 
 def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict[str, Column]:
@@ -117,28 +112,12 @@ def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict
     }
     if not any(found.values()) and table.all("stress", "torque"):
         raise Unusable("its rows hold no values of stress or strain.")
+    has_response = any(found.values()) or table.used("viscosity")
     for signal, column in found.items():
         if column is None and (hints.both_signals or signal == (control or "strain")):
-            raise _missing(table, signal)
+            could_be_held = has_response and table.used("time", "step_time")
+            raise Unusable(table.lacks(signal) + _IF_HELD[signal] * bool(could_be_held))
     return {signal: column for signal, column in found.items() if column}
-
-
-def _missing(table: Table, quantity: str) -> Unusable:
-    if not any(table.headings):
-        return Unusable(
-            f"it has no header, so its {len(table.headings)} columns cannot be told apart."
-            " Count them from 1 and give their units, as in --column time=1 --column"
-            " strain=2 --column stress=3 --unit time=s --unit strain=1 --unit stress=Pa."
-        )
-    if table.all(quantity):
-        return Unusable(f"{table.all(quantity)[0]} is empty. Fill in the {quantity}.")
-    headings = [repr(heading[:40]) for heading in table.headings if heading]
-    shown = ", ".join(headings[:_SHOWN_HEADINGS]) + ", ..." * (len(headings) > _SHOWN_HEADINGS)
-    tidy_name = {"time": "time_s", "strain": "strain or rate", "stress": "stress_pa"}[quantity]
-    among = "" if table.context.exported else f" (such as {tidy_name}) among {shown}"
-    return Unusable(
-        f"it has no {quantity} column{among}. Add one, or name it with --column {quantity}=NAME."
-    )
 
 
 def _in_seconds_if_confirmed(
@@ -156,48 +135,8 @@ def _in_seconds_if_confirmed(
     return replace(clock, to_si=1.0) if math.isclose(found, period, rel_tol=0.05) else clock
 
 
-def require_numbers(table: Table, columns: list[Column]) -> None:
-    for column in columns:
-        if line := table.first_fault(column):
-            raise InputError(
-                f"line {line} has {column.faults[line].strip()[:40]!r} in {column}, which is not a"
-                " number like the others. Correct it, or leave the cell empty to drop the row."
-            )
-    causes, remedies = [], []
-    for column in (column for column in columns if not column.to_si):
-        unit = (column.unit or "").strip("[]() ")
-        causes.append(f"{column} has " + (f"the unknown unit {unit!r}" if unit else "no unit"))
-        first, *others = USUAL_UNITS[column.role]
-        remedies.append(
-            f"--unit {column.role}={first}" + f" (or {', '.join(others)})" * bool(others)
-        )
-    if causes:
-        raise InputError(f"{', and '.join(causes)}. Add {' and '.join(remedies)}.")
-
-
 def _require_plausible(time: np.ndarray, signals: list[np.ndarray]) -> None:
     if (largest := np.abs([time, *signals]).max()) > _LARGEST:
         raise InputError(f"it holds {largest:g}, which is no measurement. Empty that cell.")
-    if np.diff(time).min() < _SHORTEST:
+    if (np.diff(time) < _SHORTEST).any():
         raise InputError("some of its times are too close to tell apart. Check the time column.")
-
-
-def _refined(time: np.ndarray, strain: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    """The integral of the rate, in place of a strain that rounding has made a staircase."""
-    steps = np.abs(np.diff(strain))
-    late = steps[(steps > 0) & (np.abs(strain[1:]) > np.abs(strain).max() / 2)]
-    if np.mean(steps == 0) < 0.1 or late.size < 2:
-        return strain
-    gap = strain - integral(time, rate)
-    return strain - gap + np.mean(gap) if np.ptp(gap) <= 1.5 * late.min() else strain
-
-
-def _stated_control(table: Table) -> Control | None:
-    words = {word.lower() for column in table.all("control") for word in set(column.values)} - {""}
-    controls: set[Control | None] = {_CONTROLS.get(word) for word in words}
-    if None in controls or len(controls) > 1:
-        raise InputError(
-            f"its control is {' and '.join(map(repr, sorted(words)[:3]))}. Write either strain or"
-            " stress throughout an experiment."
-        )
-    return next(iter(controls), None)

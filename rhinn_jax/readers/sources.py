@@ -5,28 +5,24 @@ import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import Experiment, LabTest, require_trainable, why_untrainable
+from ..data import Experiment, LabTest
 from ..errors import InputError
-from .geometry import Geometry
+from .collection import SHOWN_NAMES, Collection, Skipped, nothing_usable
 from .hints import Hints
-from .history import continuing
 from .layout import tables_in
 from .memory import has_named_columns, table_of
 from .sheets import sheets_of
-from .signals import experiment_of
-from .steady import steady_test_of
-from .steps import steady_kind, steps_of
-from .table import Table, Unusable
+from .table import Context, Table, Unusable
+from .vendors import Preamble
 from .vocabulary import NAMED_BY_USER
 
-MAX_STEPS = 10_000
-_SHOWN_NAMES = 6
 _IN_MEMORY = "The table"
 _NO_TABLE = "it holds no table of numbers. It needs a time series, a flow curve or moduli."
 
@@ -97,14 +93,16 @@ def survey(sources: Iterable[Any], hints: Hints) -> Reading:
 
 def _part(source: Any, hints: Hints) -> _Part:
     label = str(source) if isinstance(source, Path) else _IN_MEMORY
+    stem = source.stem if isinstance(source, Path) else "experiment"
     try:
         with np.errstate(all="ignore"):  # empty cells are NaN
-            tables, bare_sheets = _tables_of(source, hints)
-            found, notes = _experiments_in(tables, source, bare_sheets, hints)
+            tables, skipped = _tables_of(source, hints)
+            collection = Collection(tables, stem, skipped, hints)
     except InputError as fault:
         raise type(fault)(f"{label}: {fault}") from None
     named = {c.quantity for table in tables for c in table.columns if c.rank == NAMED_BY_USER}
-    return _Part(label, found, notes, named)
+    found = [_Found(test, (parent, stem)) for test, parent in collection.tests]
+    return _Part(label, found, collection.notes, named)
 
 
 def _is_folder(source: object) -> bool:
@@ -121,7 +119,7 @@ def _folder(folder: Path, hints: Hints) -> list[_Part]:
             reason = str(fault).removeprefix(f"{path}: ")
             parts.append(_Part(str(path), [], [f"skipped, as {reason}"], set()))
     if not any(part.found for part in parts):
-        reasons = [f"\n  {part.label}: {part.notes[0]}" for part in parts[:_SHOWN_NAMES]]
+        reasons = [f"\n  {part.label}: {part.notes[0]}" for part in parts[:SHOWN_NAMES]]
         raise InputError(
             f"{folder}: no file directly in this folder holds an experiment. Name the files to"
             f" read.{''.join(reasons)}"
@@ -147,94 +145,47 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(files, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name))
 
 
-def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[str]]:
-    """The tables, and the names of the sheets that have none."""
+def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[Skipped]]:
+    """The tables, and the sheets that give none."""
     if not isinstance(source, Path):
         return [table_of(source, hints)], []
-    tables, bare = [], []
-    for sheet in sheets_of(source):
+    sheets = sheets_of(source)
+    picked = _picked([sheet.context.parent for sheet in sheets], hints.sheet)
+    tables: list[Table] = []
+    skipped: list[Skipped] = []
+    details = Context()  # TRIOS names the geometry on a sheet of its own
+    for sheet in sheets:
+        name = sheet.context.parent
+        context = replace(details, parent=name, per_cent_format=sheet.context.per_cent_format)
+        preamble = Preamble(context if name else sheet.context)
         try:
-            found = tables_in(sheet, hints)
+            found = tables_in(sheet, preamble, hints)
+            if not any(table.columns for table in found):
+                known = preamble.context
+                details = Context(geometry=known.geometry, constants=known.constants)
+            if not found:
+                raise Unusable(_NO_TABLE)
+            tables += found * (name in picked)
         except InputError as fault:
-            raise type(fault)(f"in {sheet.name!r}, " * bool(sheet.name) + str(fault)) from None
-        tables += found
-        bare += [] if found else [sheet.name]
+            skipped += [(name, fault)] * (name in picked)
     if not tables:
-        raise Unusable(_NO_TABLE)
-    return tables, bare
+        raise nothing_usable(skipped)
+    return tables, skipped
 
 
-def _experiments_in(
-    tables: list[Table], source: Any, bare_sheets: list[str], hints: Hints
-) -> tuple[list[_Found], list[str]]:
-    stem = source.stem if isinstance(source, Path) else "experiment"
-    geometry = Geometry(tables, hints)
-    several_parents = len({table.context.parent for table in tables}) > 1
-    found, notes = [], []
-    skipped: list[tuple[str, InputError]] = []
-    earlier: dict[str, Experiment] = {}
-    above: tuple[Experiment, Table] | None = None  # the last time series
-    for table in tables:
-        parent = table.context.parent
-        for step in steps_of(table):
-            if len(found) + len(skipped) == MAX_STEPS:
-                raise InputError(
-                    f"it has more than {MAX_STEPS:,} steps, the limit. Split the file."
-                )
-            name = step.table.context.name or (parent if several_parents else "") or stem
-            said: list[str] = []
-            constant = partial(geometry.constant, table=table)
-            try:
-                if kind := steady_kind(step, hints):
-                    experiment = steady_test_of(
-                        step.table, kind, name, constant, hints, said.append
-                    )
-                else:
-                    experiment = experiment_of(step, name, constant, hints, said.append, earlier)
-            except InputError as fault:
-                # An export mixes all kinds of step, but a user's table is meant to be read whole.
-                whole_sheet = isinstance(fault, Unusable) and not table.all("experiment")
-                if not (table.context.exported or whole_sheet):
-                    raise InputError(f"in {name!r}, " * (name != stem) + str(fault)) from None
-                skipped.append((name, fault))
-                continue
-            if isinstance(experiment, Experiment):
-                experiment = continuing(*above, experiment, step.table) if above else experiment
-                earlier[name], above = experiment, (experiment, step.table)
-            found.append(_Found(experiment, (parent * several_parents, stem)))
-            notes += [*table.notes, *(f"in {name!r}, {note}" for note in said)]
-    if not found:
-        raise _nothing_usable(skipped)
-    if hints.both_signals and not any(table.context.exported for table in tables):
-        _require_some_response([each.experiment for each in found])
-    skipped += [(name, Unusable("it holds no table of numbers.")) for name in bare_sheets]
-    return found, list(dict.fromkeys(notes)) + _by_reason(skipped)
-
-
-def _require_some_response(experiments: list[LabTest]) -> None:
-    if all(map(why_untrainable, experiments)):
-        require_trainable(experiments)
-
-
-def _nothing_usable(skipped: list[tuple[str, InputError]]) -> InputError:
-    faults = [fault for _, fault in skipped]
-    kind = Unusable if all(isinstance(f, Unusable) for f in faults) else InputError
-    if len(set(map(str, faults))) == 1:
-        return kind(str(faults[0]))
-    reasons = _by_reason(skipped)[:_SHOWN_NAMES]
-    return kind("\n  ".join(["none of its steps is a usable test.", *reasons]))
-
-
-def _by_reason(skipped: list[tuple[str, InputError]]) -> list[str]:
-    names = defaultdict(list)
-    for name, fault in skipped:
-        names[str(fault)].append(repr(name))
-    return [
-        f"skipped {', '.join(group)}: {reason}"
-        if len(group) <= 2 * _SHOWN_NAMES
-        else f"skipped {len(group)} steps, from {group[0]} to {group[-1]}: {reason}"
-        for reason, group in names.items()
+def _picked(names: list[str], wanted: str | int | None) -> list[str]:
+    """The sheets with that name, pattern or number. A text file is always read."""
+    if wanted is None or names == [""]:
+        return names
+    pattern = str(wanted).casefold()
+    picked = [x for x in names if x.casefold() == pattern] or [
+        name
+        for number, name in enumerate(names, 1)
+        if str(number) == pattern or fnmatchcase(name.casefold(), pattern)
     ]
+    if not picked:
+        raise InputError(f"it has no sheet {wanted!r}. Use one of: {', '.join(map(repr, names))}.")
+    return picked
 
 
 def _uniquely_named(found: list[_Found]) -> list[LabTest]:

@@ -1,4 +1,4 @@
-"""Cutting a table into steps and waveforms, and telling time series from steady tests."""
+"""Cutting a table into steps and waveforms."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,15 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import MIN_POINTS, FlowCurve, Moduli, SteadyTest
-from .hints import Hints
-from .table import Column, Table, Unusable
-
-_MODULI = ("storage_modulus", "loss_modulus", "complex_modulus", "complex_viscosity")
-_FLOW_CURVE_POINTS = 200
-_FLOW_CURVE_SECONDS = 0.5  # a steady state takes at least this long to measure
-_FLOW_CURVE_STEP = 0.005  # relative change of the rate from one point to the next
-_MOSTLY = 0.8
+from ..data import MIN_POINTS
+from .hints import HELD
+from .kinds import summary_rows
+from .numbers import measure_in
+from .table import Column, Table
+from .units import to_si
 
 
 class Step(NamedTuple):
@@ -25,7 +22,9 @@ class Step(NamedTuple):
 
 def steps_of(table: Table) -> Iterator[Step]:
     """The parts of a table that may each be an experiment."""
-    for block in _side_by_side(_with_waveforms_marked(table)):
+    sweep = table.context.parent, table.context.name
+    table = replace(table, context=replace(table.context, sweep=sweep))
+    for block in map(_with_captions, _side_by_side(_with_waveforms_marked(table))):
         steps = [step for part in _labelled(block) for step in _steps_in(part)]
         # Rows that an instrument numbers by action or segment are one run, but "samples" are not.
         one_run = block.context.exported and not block.all("experiment", "group")
@@ -35,6 +34,17 @@ def steps_of(table: Table) -> Iterator[Step]:
                 context = replace(step.table.context, place=place)
                 step = step._replace(table=replace(step.table, context=context))
             yield step
+
+
+def _with_captions(table: Table) -> Table:
+    """A value such as "2.5 1/s" by a column's heading is that of a held signal."""
+    held = {
+        quantity: measure[0] * factor
+        for measure in (measure_in(column.caption) for column in table.columns)
+        for quantity in HELD
+        if measure and (factor := to_si(quantity, measure[1]))
+    }
+    return replace(table, context=replace(table.context, held={**table.context.held, **held}))
 
 
 def _steps_in(table: Table) -> Iterator[Step]:
@@ -66,14 +76,17 @@ def _changes(column: Column) -> np.ndarray:
 
 def _side_by_side(table: Table) -> Iterator[Table]:
     """Experiments that stand next to each other, each with the same columns."""
-    kinds = [(column.quantity, column.rank, column.waveform) for column in table.columns]
+    shared = tuple(x) if len(x := table.all("temperature")) == 1 else ()
+    columns = [column for column in table.columns if column not in shared]
+    kinds = [(column.quantity, column.rank, column.waveform) for column in columns]
     size = len(set(kinds))
     if size < 2 or size == len(kinds) or kinds != kinds[:size] * (len(kinds) // size):
         yield table
         return
     for first in range(0, len(kinds), size):
-        block = replace(table, columns=table.columns[first : first + size])
+        block = replace(table, columns=tuple(columns[first : first + size]))
         filled = [np.zeros(table.lines.size, bool), *(column.filled for column in block.numeric)]
+        block = replace(block, columns=block.columns + shared)
         yield block.take(np.logical_or.reduce(filled), f"block {1 + first // size}")
 
 
@@ -108,7 +121,7 @@ def _between_resets(table: Table) -> Iterator[Table]:
     clocks = [] if table.tidy else table.used("step_time")
     resets = np.flatnonzero(np.diff(clocks[0].values) < 0) + 1 if clocks else np.array([], int)
     if resets.size:  # the summary rows that follow a step go back in time too
-        resets = resets[~_summary_rows(table)[resets]]
+        resets = resets[~summary_rows(table)[resets]]
     if not 0 < resets.size <= table.lines.size // MIN_POINTS:
         yield table
         return
@@ -127,72 +140,3 @@ def _waveforms(table: Table) -> Iterator[Step]:
     sizes = [len(np.trim_zeros(sampled[first:last], "b")) for first, last in pairwise(edges)]
     for number, (first, size) in enumerate(zip(edges, sizes, strict=False), 1):
         yield Step(table.take(slice(first, first + max(size, 1)), f"point {number}"), max(sizes))
-
-
-def steady_kind(step: Step, hints: Hints) -> type[SteadyTest] | None:
-    """The kind of test, if the step has a steady state on each row."""
-    table = step.table
-    if step.cycle_rows or not table.lines.size:
-        return None
-    timed, summary = table.used("time", "step_time"), _summary_rows(table)
-    if table.tidy and timed:
-        return None
-    if table.tidy and not hints.frequency:
-        return Moduli if table.used("omega") else FlowCurve if table.used("rate") else None
-    if summary.any():
-        return None if table.take(~summary).used("stress", "torque", "strain", "angle") else Moduli
-    if table.context.sweep or (table.context.exported and _is_flow_curve(table)):
-        return FlowCurve
-    signals = table.used("strain", "stress", "rate", "torque", "angle", "speed")
-    if table.used("omega", "frequency") and not (timed or signals):
-        return Moduli
-    rate = np.nan_to_num(table.values("rate"))
-    cyclic = hints.frequency or table.context.omega or rate.min() < 0 < rate.max()
-    return (
-        FlowCurve if table.used("rate") and not (timed or cyclic or table.used("strain")) else None
-    )
-
-
-def time_series(table: Table) -> Table:
-    """The step without its summary rows."""
-    if not table.lines.size:
-        raise Unusable("it has no valid points.")
-    return table.take(~_summary_rows(table))
-
-
-def _summary_rows(table: Table) -> np.ndarray:
-    """The rows that describe a whole cycle. Their stress and strain are amplitudes."""
-
-    def filled(*quantities: str) -> np.ndarray:
-        rows = [np.abs(column.values) > 0 for column in table.all(*quantities)]
-        return np.any([np.zeros(table.lines.size, bool), *rows], axis=0)
-
-    def changes_sign(rows: np.ndarray, *quantities: str) -> bool:
-        signals = (column.values[rows] for column in table.all(*quantities))
-        return any((x < 0).any() and (x > 0).any() for x in signals)
-
-    rows = filled(*_MODULI)
-    if table.tidy or (not table.context.exported and changes_sign(rows, "strain", "rate")):
-        return np.zeros_like(rows)
-    if table.context.exported and not table.used("strain", "angle"):
-        rows |= filled("strain_amplitude", "stress_amplitude")
-    oscillating = filled("frequency", "omega")
-    if table.context.exported and not changes_sign(oscillating, "stress", "torque"):
-        return rows | oscillating
-    return rows
-
-
-def _is_flow_curve(table: Table) -> bool:
-    """Whether rate and stress climb or fall together, in few and slow steps."""
-    clocks = table.used("step_time", "time")
-    rate, stress = table.values("rate"), table.values("stress")
-    if not 2 < rate.size <= _FLOW_CURVE_POINTS or not clocks:
-        return False
-    steps, rises = np.diff(rate), np.diff(stress)
-    signs = (
-        np.diff(clocks[0].si) >= _FLOW_CURVE_SECONDS,
-        np.abs(steps) > _FLOW_CURVE_STEP * np.abs(rate[1:]),
-        steps[1:] * steps[:-1] > 0,
-        rate * rate[np.argmax(np.abs(np.nan_to_num(rate)))] > 0,
-    )
-    return all(sign.mean() >= _MOSTLY for sign in signs) and bool(np.mean(steps * rises > 0) > 0.5)

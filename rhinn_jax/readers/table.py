@@ -1,19 +1,29 @@
 """A table whose columns have been recognised, whichever program wrote it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
+from ..data import Control, Flow, Geometry
 from ..errors import InputError
+from .hints import USUAL_UNITS
 from .vocabulary import LABELS
 
 _SAME = 1e-2  # two columns that agree this well differ by rounding
+_SHOWN_HEADINGS = 12
+_TIDY_NAMES = {"time": "time_s", "strain": "strain or rate", "stress": "stress_pa", "rate": "rate"}
+
+Note = Callable[[str], None]  # hears of what was dropped, repaired or assumed
 
 
 class Unusable(InputError):
     """A part of the input that is of no use. It is skipped if there are others."""
+
+
+def dropped(lines: Sequence[int], total: int, reason: str) -> str:
+    return f"dropped {len(lines)} of {total} rows {reason} (first: line {lines[0]})."
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +37,8 @@ class Column:
     waveform: bool
     values: np.ndarray  # in the file's unit; text for a label
     faults: Mapping[int, str]  # text in place of a number, by line
+    zero: float = 0  # what the file's unit shows at zero
+    caption: str = ""  # a value that stands over or under its heading, such as "2.5 1/s"
 
     @property
     def role(self) -> str:
@@ -39,7 +51,7 @@ class Column:
 
     @property
     def si(self) -> np.ndarray:
-        return self.values * (self.to_si or np.nan)
+        return (self.values - self.zero) * (self.to_si or np.nan)
 
     def agrees_with(self, other: Self) -> bool:
         a, b = (self.si, other.si) if self.to_si and other.to_si else (self.values, other.values)
@@ -63,11 +75,16 @@ class Context:
     parent: str = ""  # the test or sheet, which tells equal names apart
     exported: bool = False  # written by a rheometer's program, and so a mix of kinds of step
     place: tuple[str, int] | None = None  # the test of which it is a step, and its number there
-    sweep: bool = False  # declared to be a series of steady states
+    sweep: tuple[str, str] = ("", "")  # the test and the table of which it is a part
+    kind: Literal["curve", "time sweep"] | None = None  # as the program declares it
+    control: Control | None = None
+    flow: Flow | None = None
+    from_rest: bool = False  # by the definition of the format
+    geometry: Geometry | None = None
     blank_is_fraction: bool = False  # the program writes no unit for a pure number
     per_cent_format: bool = False  # the workbook shows some cells at 100 times their value
-    omega: float | None = None
-    constants: Mapping[str, float] = field(default_factory=dict)
+    held: Mapping[str, float] = field(default_factory=dict)  # settings in SI units, by quantity
+    constants: Mapping[str, float] = field(default_factory=dict)  # of the instrument
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +109,32 @@ class Table:
             lines=self.lines[rows],
         )
 
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """With the rows of tables that have the same columns."""
+        tables = [self, *others]
+        columns = (
+            replace(
+                parts[0],
+                values=np.concatenate([part.values for part in parts]),
+                faults={line: text for part in parts for line, text in part.faults.items()},
+            )
+            for parts in zip(*(table.columns for table in tables), strict=True)
+        )
+        lines = np.concatenate([table.lines for table in tables])
+        return replace(self, columns=tuple(columns), lines=lines)
+
+    def follows(self, other: Self) -> bool:
+        """Whether it is the next step of the same test."""
+        before = other.context.place
+        return before is not None and self.context.place == (before[0], before[1] + 1)
+
+    def without(self, rows: np.ndarray, reason: str, note: Note) -> Self:
+        """The other rows, with a note of those that go."""
+        if not rows.any():
+            return self
+        note(dropped(self.lines[rows].tolist(), rows.size, reason))
+        return self.take(~rows)
+
     def only(self, *, waveform: bool) -> Self:
         """The waveform columns, or the others."""
         return replace(self, columns=tuple(c for c in self.columns if c.waveform == waveform))
@@ -109,6 +152,10 @@ class Table:
         known = (column.si for column in self.used(quantity) if column.to_si)
         return next(known, np.full(self.lines.size, np.nan))
 
+    def words(self, quantity: str) -> set[str]:
+        """All that a column of text holds."""
+        return {word for column in self.all(quantity) for word in set(column.values)} - {""}
+
     def first_fault(self, column: Column) -> int | None:
         """The first line on which the column has text for a number."""
         lines = self.lines.tolist() if column.faults else []
@@ -122,3 +169,45 @@ class Table:
                     raise first.rivalled_by(other)
             return next((c for c in (first, *others) if c.to_si and c.rank == first.rank), first)
         return None
+
+    def in_si(self, *quantities: str) -> np.ndarray | None:
+        """The values of that column, which must be numbers in a known unit."""
+        if (column := self.column(*quantities)) is None:
+            return None
+        self.require_numbers(column)
+        return column.si
+
+    def require_numbers(self, *columns: Column) -> None:
+        for column in columns:
+            if line := self.first_fault(column):
+                raise InputError(
+                    f"line {line} has {column.faults[line].strip()[:40]!r} in {column}, which is"
+                    " not a number like the others. Correct it, or leave the cell empty to drop"
+                    " the row."
+                )
+        causes, remedies = [], []
+        for column in (column for column in columns if not column.to_si):
+            unit = (column.unit or "").strip("[]() ")
+            causes.append(f"{column} has " + (f"the unknown unit {unit!r}" if unit else "no unit"))
+            first, *others = USUAL_UNITS[column.role]
+            remedies.append(
+                f"--unit {column.role}={first}" + f" (or {', '.join(others)})" * bool(others)
+            )
+        if causes:
+            raise InputError(f"{', and '.join(causes)}. Add {' and '.join(remedies)}.")
+
+    def lacks(self, quantity: str) -> str:
+        """Why there is no such column, and what to do."""
+        if not any(self.headings):
+            return (
+                f"it has no header, so its {len(self.headings)} columns cannot be told apart."
+                " Count them from 1 and give their units, as in --column time=1 --column"
+                " strain=2 --column stress=3 --unit time=s --unit strain=1 --unit stress=Pa."
+            )
+        if self.all(quantity):
+            return f"{self.all(quantity)[0]} is empty. Fill in the {quantity}."
+        headings = [repr(heading[:40]) for heading in self.headings if heading]
+        shown = ", ".join(headings[:_SHOWN_HEADINGS]) + ", ..." * (len(headings) > _SHOWN_HEADINGS)
+        among = "" if self.context.exported else f" (such as {_TIDY_NAMES[quantity]}) among {shown}"
+        remedy = f"Add one, or name it with --column {quantity}=NAME."
+        return f"it has no {quantity} column{among}. {remedy}"

@@ -21,7 +21,8 @@ HEADINGS = {
     "storage": "storage_pa",
     "loss": "loss_pa",
 }
-_OPTIONAL = ("control", "start", "period_s", "before", "previous", "flow")
+_CONDITIONS = {"temperature": "temperature_c", "geometry": "geometry", "inertia": "inertia_pa_s2"}
+_OPTIONAL = ("control", "start", "period_s", "before", "previous", "flow", *_CONDITIONS.values())
 
 
 def write_tidy(path: PathLike, tests: Sequence[LabTest]) -> None:
@@ -71,6 +72,9 @@ def signals_of(x: LabTest) -> dict[str, np.ndarray]:
 def stated(x: LabTest, written: Sequence[LabTest]) -> dict[str, object]:
     """What its rows alone do not give."""
     facts: dict[str, object] = {} if x.flow == "shear" else {"flow": x.flow}
+    facts |= {
+        _CONDITIONS[name]: value for name, value in x.conditions().items() if value is not None
+    }
     if not isinstance(x, Experiment):
         return facts
     if any(isinstance(y, Experiment) and y.control == "stress" for y in written):

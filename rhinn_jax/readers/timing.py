@@ -1,18 +1,17 @@
 """The time of each row: chosen among columns, freed of rounding, or rebuilt from a frequency."""
 
 import math
-from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
 from ..data import MIN_POINTS
+from ..data.cycles import count_cycles
 from ..errors import InputError
 from .hints import Hints
-from .table import Column, Table, Unusable
+from .table import Column, Note, Table, Unusable, dropped
 
 _FEW_REPEATS = 0.002  # share of the rows
-_PURE = 0.8  # share of the power
 _ROUNDED = 0.01  # how far a frequency of three digits may be from the truth
 
 
@@ -34,15 +33,14 @@ def best_clock(table: Table) -> Column | None:
 
 
 def usable_rows(
-    table: Table, time: np.ndarray, signals: list[np.ndarray], note: Callable[[str], None]
+    table: Table, time: np.ndarray, signals: list[np.ndarray], note: Note
 ) -> tuple[np.ndarray, np.ndarray]:
     """Increasing times, and the rows that they belong to."""
 
-    def without(rows: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
-        if dropped.any():
-            line = table.lines[rows[dropped][0]]
-            note(f"dropped {dropped.sum()} of {time.size} rows {reason} (first: line {line}).")
-        return rows[~dropped]
+    def without(rows: np.ndarray, faulty: np.ndarray, reason: str) -> np.ndarray:
+        if faulty.any():
+            note(dropped(table.lines[rows[faulty]].tolist(), time.size, reason))
+        return rows[~faulty]
 
     samples = np.array([time, *signals])
     rows = without(np.arange(time.size), np.isnan(samples.sum(axis=0)), "with a missing value")
@@ -67,8 +65,8 @@ def usable_rows(
             " Export it with more digits, or give each record its own name in a column"
             " 'experiment'."
         )
-    if rows.size < MIN_POINTS:
-        raise InputError(f"it has too few points ({rows.size}). Record at least {MIN_POINTS}.")
+    if not rows.size:
+        raise InputError("none of its rows has a time and all its signals. Fill in the cells.")
     return increasing, rows
 
 
@@ -86,7 +84,10 @@ def _spread_rounded(time: np.ndarray) -> np.ndarray | None:
     even = np.polynomial.Polynomial.fit(index, time, 1)(index)
     if np.abs(even - time).max() <= 0.75 * digit[counts > 1].max():
         return even
-    place = (index - np.repeat(first, counts) + 0.5) / np.repeat(counts, counts)
+    full = np.r_[
+        counts[:-1], counts[-2:].max()
+    ]  # the record may end part-way through its last time
+    place = (index - np.repeat(first, counts) + 0.5) / np.repeat(full, counts)
     return time + np.repeat(room, counts) * (place - 0.5)
 
 
@@ -105,7 +106,7 @@ def stated_period(table: Table, hints: Hints) -> float | None:
     omegas = (
         *(column.si[0] for column in columns),
         float(f"{modulus / first('complex_viscosity'):.4g}"),  # |G*| = ω|η*|
-        0 if table.context.exported else table.context.omega or 0,
+        table.context.held.get("omega", 0),
         2 * math.pi * (hints.frequency or 0),
     )
     return next((2 * math.pi / omega for omega in omegas if 0 < omega < math.inf), None)
@@ -113,19 +114,13 @@ def stated_period(table: Table, hints: Hints) -> float | None:
 
 def cycle_period(time: np.ndarray, signal: np.ndarray, stated: float | None) -> float:
     """The period of a waveform with its own time, which has more digits than the frequency."""
-    span = float(time[-1] - time[0]) / _cycles_in(signal)
+    span = float(time[-1] - time[0]) / count_cycles(signal)
     spans = (span * time.size / (time.size - 1), span)  # without the closing sample, and with it
     if stated is None or _is_usual_size(time.size):
         found = spans[time.size % 2]
     else:
         found = min(spans, key=lambda span: abs(span - stated))
     return found if stated is None or math.isclose(found, stated, rel_tol=_ROUNDED) else stated
-
-
-def _cycles_in(signal: np.ndarray) -> int:
-    """One, unless most of the signal is at a higher multiple. Noise seldom is."""
-    power = np.abs(np.fft.rfft(signal)[1:]) ** 2
-    return 1 + int(power.argmax()) if power.max() > _PURE * power.sum() else 1
 
 
 def _is_usual_size(size: int) -> bool:
@@ -153,7 +148,7 @@ def cycle_times(signals: list[np.ndarray], period: float) -> np.ndarray:
     size = signals[0].size
     known = [x[~np.isnan(x)] for x in signals]
     closed = size % 2 if _is_usual_size(size) else all(map(_ends_where_it_starts, known))
-    return np.arange(size) * _cycles_in(known[0]) * period / (size - closed)
+    return np.arange(size) * count_cycles(known[0]) * period / (size - closed)
 
 
 def _ends_where_it_starts(signal: np.ndarray) -> bool:

@@ -55,10 +55,21 @@ _TORQUE = _spelled(
         "dyncm dynecm": 1e-7,
     }
 )
-_VISCOSITY = _spelled({"pas": 1, "millipas cp": 1e-3, "kpas": 1e3, "p poise": 0.1})
+_VISCOSITY = _spelled({"pas": 1, "millipas cp cps": 1e-3, "kpas": 1e3, "p poise": 0.1})
 _ANGLE = _spelled({"rad": 1, "mrad": 1e-3, "urad": 1e-6, "° deg degrees": _TURN / 360})
 _SPEED = _spelled({"rad/s": 1, "mrad/s": 1e-3, "rpm 1/min min-1 u/min": _TURN / 60, "1/s": _TURN})
 _OMEGA = _spelled({"rad/s rads rads-1 rad/sec radpers": 1, "hz": _TURN})  # all to rad/s
+_INERTIA = _spelled({"kgm2 nms2": 1, "mnms2": 1e-3, "unms2": 1e-6, "gcm2": 1e-7})
+# What a degree is in kelvins, and the reading at 0 °C.
+_DEGREES = {
+    word: scale
+    for words, scale in {
+        "°c oc c degc celsius": (1, 0),
+        "k kelvin": (1, 273.15),
+        "°f degf": (5 / 9, 32),
+    }.items()
+    for word in words.split()
+}
 
 UNITS: dict[str, dict[str, float]] = {
     "time": _TIME,
@@ -73,6 +84,20 @@ UNITS: dict[str, dict[str, float]] = {
     "loss_modulus": _STRESS,
     "complex_modulus": _STRESS,
     "n1": _STRESS,
+    "normal_stress": _STRESS,
+    "relaxation_modulus": _STRESS,
+    "compliance": {
+        spelling: 1 / factor
+        for stress, factor in _STRESS.items()
+        for spelling in (f"1/{stress}", f"{stress}-1", f"per{stress}")
+    }
+    | {"m2/n": 1, "cm2/dyn": 10},
+    "loss_factor": {"1": 1, "-": 1},
+    "phase": _ANGLE,
+    "temperature": {word: degree for word, (degree, _) in _DEGREES.items()},
+    "inertia": {"pas2": 1},
+    "geometry_inertia": _INERTIA,
+    "instrument_inertia": _INERTIA,
     "viscosity": _VISCOSITY,
     "complex_viscosity": _VISCOSITY,
     "torque": _TORQUE,
@@ -87,7 +112,7 @@ UNITS: dict[str, dict[str, float]] = {
         for stress in _STRESS
         for torque in _TORQUE
     },
-    "strain_constant": {"1/rad": 1},
+    "strain_constant": {"1/rad": 1, "1/s/rad/s": 1},
 }
 
 
@@ -95,12 +120,17 @@ def _plain(unit: str) -> str:
     """One spelling for many. Only case tells mPa from MPa, so "mpa" stays unknown."""
     unit = unicodedata.normalize("NFKC", unit).replace("mPa", "millipa").replace("MPa", "megapa")
     unit = re.sub("[−–—]", "-", unit.casefold()).replace("μ", "u")
-    return re.sub(r"[\s·⋅•.*_^()\[\]{}]", "", unit)
+    return re.sub(r"[\s·⋅•.*_^()\[\]{}#]|(?<=[a-z])-(?=[a-z])", "", unit)
 
 
 def to_si(quantity: str, unit: str | None) -> float | None:
     """The factor from `unit` to SI, or `None` if that is no unit of the quantity."""
     return None if unit is None else UNITS.get(quantity, {}).get(_plain(str(unit)))
+
+
+def reading_at_zero(quantity: str, unit: str | None) -> float:
+    """What the unit's scale shows at zero, which for a temperature is 0 °C."""
+    return _DEGREES.get(_plain(unit or ""), (1, 0))[1] if quantity == "temperature" else 0
 
 
 def is_unit(text: str) -> bool:

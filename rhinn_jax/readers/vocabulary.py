@@ -1,10 +1,11 @@
-"""What rheometers and people call their columns, in English, German and French."""
+"""What rheometers and people call their columns, in English, German, French and Japanese."""
 
 import functools
 import re
 import unicodedata
 from typing import NamedTuple
 
+from ..data import Geometry
 from .units import UNITS, to_si
 
 LABELS = (
@@ -16,6 +17,8 @@ LABELS = (
     "start",
     "previous",
     "flow",
+    "geometry",
+    "status",
 )  # text
 
 # Before "|" stand the quantity's own names. After it stand symbols and words with other meanings:
@@ -26,60 +29,88 @@ _NAMES = {
     " trial, step, step name, interval, interval no, versuch, probe, messung, abschnitt,"
     " abschnitt nr, essai, échantillon, intervalle",
     "action": "action name",
-    "segment": "nr seg, seg, segment, seg nr, no seg",
-    "point": "point no, meas pts, messpkt, punkt nr, pts mes, n° point",
+    "segment": "nr seg, seg, segment, seg nr, no seg, seg no, seg index",
+    "point": "point no, meas pts, messpkt, punkt nr, pts mes, n° point, 測定点数, 測定点",
     "control": "control, controlled",
     "start": "start",
     "previous": "previous",
     "flow": "flow",
+    "geometry": "geometry",
+    "status": "status, état, ステータス",
+    "inertia": "| inertia",
     "before": "| before",
     "period": "| period",
     "time": "time, elapsed time, test time, total time, period time, time sequence,"
     " time experiment, time sample, zeit, versuchszeit, messzeit, periodenzeit,"
-    " temps, temps période, temps de période | t, run time, global time, average time,"
+    " temps, temps période, temps de période, 時間 | t, run time, global time, average time,"
     " timestamp, elapsed, durée",
     "step_time": "step time, interval time, time action, action time, segment time, t seg,"
     " abschnittszeit, intervallzeit, intervalle temps, temps intervalle",
     "strain": "strain, shear strain, deformation, shear deformation, scherdeformation, scherung,"
-    " verformung, déformation de cisaillement | gamma, ga, gam, strain step, dehnung",
+    " verformung, déformation de cisaillement, ひずみ, せん断ひずみ, 歪み"
+    " | gamma, ga, gam, strain step, dehnung",
     "rate": "shear rate, strain rate, shear strain rate, scherrate, schergeschwindigkeit,"
     " schergefälle, deformationsrate, gradient de cisaillement, taux de cisaillement, vitesse de"
-    " cisaillement, gradient de vitesse, vitesse de déformation, gamma dot"
+    " cisaillement, gradient de vitesse, vitesse de déformation, gamma dot, せん断速度"
     " | rate, gp, gdot, gamma, gamma p, gamma punkt",
     "stress": "stress, shear stress, schubspannung, scherspannung, contrainte, contrainte de"
-    " cisaillement | tau, sigma, spannung, sigma xy, tau xy, sigma 12, tau 12",
-    "torque": "torque, drehmoment, couple | moment, m",
+    " cisaillement, せん断応力, 応力 | tau, sigma, spannung, sigma xy, tau xy, sigma 12, tau 12",
+    "torque": "torque, drehmoment, couple, トルク | moment, m",
     "angle": "deflection angle, angular displacement, auslenkwinkel, drehwinkel, angle de"
-    " déflexion, angle de déviation, déplacement angulaire | displacement, angle, phi, winkel",
-    "frequency": "frequency, frequenz, fréquence | freq, f",
-    "omega": "angular frequency, ang frequency, kreisfrequenz, pulsation, fréquence angulaire"
-    " | omega, w",
+    " déflexion, angle de déviation, déplacement angulaire, 偏向角"
+    " | displacement, angle, phi, winkel",
+    "frequency": "frequency, frequenz, fréquence, 周波数 | freq, f",
+    "omega": "angular frequency, ang frequency, kreisfrequenz, pulsation, fréquence angulaire,"
+    " 角周波数 | omega, w, ang freq",
     "speed": "rotational speed, angular velocity, drehzahl, winkelgeschwindigkeit, vitesse de"
     " rotation | velocity, speed, vitesse, om, omega, n",
     "storage_modulus": "storage modulus, elastic modulus, shear modulus elastic component,"
-    " speichermodul, module de stockage, module de conservation, module élastique, g', g prime"
-    " | storage",
+    " speichermodul, module de stockage, module de conservation, module élastique, g', g prime,"
+    " 貯蔵弾性率 | storage, g1, gp",
     "loss_modulus": "loss modulus, viscous modulus, shear modulus viscous component, verlustmodul,"
-    " module de perte, module visqueux, g'', g double prime | loss",
+    " module de perte, module visqueux, g'', g double prime, 損失弾性率 | loss, g2, gpp",
     "viscosity": "viscosity, shear viscosity, apparent viscosity, viskosität, scherviskosität,"
-    " viscosité, viscosité de cisaillement | eta",
+    " viscosité, viscosité de cisaillement, 粘度, せん断粘度 | eta, visc",
     "n1": "n1, first normal stress difference, 1st normal stress difference, erste"
     " normalspannungsdifferenz, 1 normalspannungsdifferenz",
+    "normal_stress": "normal stress, normalspannung, contrainte normale",
+    "relaxation_modulus": "relaxation modulus, relaxationsmodul, module de relaxation, 緩和弾性率"
+    " | g t, modulus",
+    "compliance": "creep compliance, kriechnachgiebigkeit, complaisance de fluage,"
+    " クリープコンプライアンス | compliance, nachgiebigkeit, complaisance, j, j t",
+    "loss_factor": "tan delta, loss factor, damping factor, loss tangent, verlustfaktor, facteur de"
+    " perte",
+    "phase": "phase angle, phase shift angle, phasenverschiebungswinkel, angle de phase | delta",
+    "temperature": "temperature, temperatur, sample temperature, 温度 | temp, t",
     "complex_modulus": "complex modulus, complex shear modulus, shear modulus complex component,"
     " komplexer schubmodul, betrag schubmodul, module complexe, g*",
     "complex_viscosity": "complex viscosity, complex shear viscosity, komplexe viskosität, betrag"
-    " viskosität, viscosité complexe, eta*",
-    "strain_amplitude": "oscillation strain, complex shear strain, strain amplitude, gamma 0",
+    " viskosität, viscosité complexe, eta*, 複素粘度",
+    "strain_amplitude": "oscillation strain, complex shear strain, strain amplitude, gamma 0,"
+    " osc strain",
     "stress_amplitude": "oscillation stress, complex shear stress, stress amplitude, osc stress",
     "torque_amplitude": "oscillation torque",
     "angle_amplitude": "oscillation displacement",
-    "stress_constant": "stress constant",
-    "strain_constant": "strain constant",
-    # Unused, but they mark a row as a header and keep "normal stress" from being "stress".
-    "other": "temperature, temperatur, normal stress, normal"
-    " force, axial force, normalkraft, force normale, relaxation modulus, creep compliance, gap",
+    "stress_constant": "stress constant | a factor",
+    "strain_constant": "strain constant | m factor",
+    "geometry_inertia": "geometry inertia",
+    "instrument_inertia": "instrument inertia",
+    # Unused, but they mark a row as a header.
+    "other": "normal force, axial force, normalkraft, force normale, gap",
 }
-_SYMBOLS = {"time": (), "strain": ("gamma",), "rate": ("gammadot",), "stress": ("tau", "sigma")}
+_SYMBOLS = {
+    "time": (),
+    "strain": ("gamma",),
+    "rate": ("gammadot",),
+    "stress": ("tau", "sigma"),
+    "storage_modulus": ("g'",),
+    "loss_modulus": ("g''",),
+    "omega": ("omega",),
+    "frequency": ("f",),
+    "viscosity": ("eta",),
+    "compliance": ("j", "jt"),
+    "relaxation_modulus": ("g", "gt"),
+}
 _ADJECTIVES = ("measured", "applied", "imposed", "raw")
 _GREEK = {
     "γ": "gamma",
@@ -89,6 +120,7 @@ _GREEK = {
     "ω": "omega",
     "φ": "phi",
     "η": "eta",
+    "δ": "delta",
 }
 _MARKS = {"\u0307": "dot", "˙": "dot", "’": "'", "′": "'", '"': "''", "”": "''"}
 _SPELLED_OUT = str.maketrans(_GREEK | _MARKS)
@@ -98,6 +130,13 @@ _WAVEFORM = re.compile(
     r"(?:wave ?form|wellenform|sinuso[iï]d|forme d.onde)\w*\s*[)\]]?",
     re.IGNORECASE,
 )
+_INVALID = re.compile(r"invalid|ungültig|non valide|無効", re.IGNORECASE)
+_GEOMETRIES: dict[Geometry, str] = {  # the first that fits, as in "cone and plate"
+    "vane": r"vane|flügel|\bST\d",
+    "cone": r"c[oô]ne\b|kegel|\bCP ?\d|\bC\d+/\d",
+    "cylinder": r"[cz]ylind|couette|double (gap|wall)|\b(CC|DG|Z) ?\d",
+    "plate": r"parallel|plate|platte|\bPP ?\d|\bPU?\d\d",
+}
 _BOUNDARY = re.compile(r"(?=[\s_.,/(\[{%-])|(?<=[a-z]{3})(?=[A-Z])")
 _BRACKETED = re.compile(r"[(\[{][^()\[\]]*[)\]}]")
 _CONNECTIVE = re.compile(r"(?:in|en)[\s_]+|[/,]\s*", re.IGNORECASE)
@@ -143,6 +182,17 @@ _INDEX = _index()
 def marks_waveform(text: str) -> bool:
     """Whether a heading, or the cell under it, says that the column holds whole cycles."""
     return bool(_WAVEFORM.search(text[:_LONGEST_HEADING]))
+
+
+def marks_invalid(text: str) -> bool:
+    """Whether a point's number or status says that the instrument rejects it."""
+    return bool(_INVALID.search(text))
+
+
+def geometry_in(text: str) -> Geometry | None:
+    """The kind of geometry that a name or a maker's code stands for."""
+    fits = (kind for kind, words in _GEOMETRIES.items() if re.search(words, text, re.IGNORECASE))
+    return next(fits, None)
 
 
 def _splits(heading: str) -> list[tuple[str, str | None]]:

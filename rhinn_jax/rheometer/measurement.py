@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data import Experiment, FlowCurve, History, LabTest, Moduli, Signal, noise_level
 from ..data.shape import LARGEST_STEP
+from ..data.starts import counted_from
 from ..errors import InputError
 from .histories import leading_in, polynomial, stages_of
 from .protocol import REST, Protocol, Stage, steady_flow
@@ -174,10 +175,8 @@ def _strain_at_time_zero(x: Experiment) -> float:
         return 0.0
     first = x.strain[0]
     if x.previous is not None and x.previous.has("strain"):
-        last = float(x.previous.strain[-1])
-        if x.control == "stress" and not x.stress.any():  # a recovery can give back nearly all
-            return last if first * last > 0 else 0.0
-        return last if abs(first - last) < abs(first) else 0.0
+        recovers = x.control == "stress" and not x.stress.any()
+        return counted_from(float(x.previous.strain[-1]), x.strain, recovers)
     unloaded = x.control == "stress" and x.start == "rest" and not (x.lead or x.stress[0])
     return float(first) if unloaded and abs(first) > 4 * noise_level(x.time, x.strain) else 0.0
 
