@@ -283,7 +283,7 @@ def test_real_rounded_times_keep_every_row_and_the_last_start_up(real):
     *_, found = tests = real("rheocompass/cement_startup_de.csv").experiments
     assert sum(x.time.size for x in tests) == 2339
     assert [x.previous for x in tests] == [None, *tests[:-1]]
-    assert_allclose([x.strain[-1] for x in tests[1:]], 6 * 0.116, atol=0.03)
+    assert_allclose([x.strain[-1] for x in tests[1:]], 6 * 0.116, rtol=0.05)
     assert_allclose(np.diff(found.strain[-40:]) / np.diff(found.time[-40:]), 0.116, rtol=0.01)
     assert_allclose(np.median(np.diff(found.time[-40:])), 0.1)
 

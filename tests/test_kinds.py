@@ -1,5 +1,6 @@
 """Every kind of test, its conditions and its history, in tables that these tests write."""
 
+import re
 import struct
 
 import numpy as np
@@ -191,7 +192,7 @@ def test_a_bad_sheet_is_skipped_and_a_sheet_can_be_picked(read):
     for sheet in ("HIGH", "h*", 4):
         (curve,), notes = read(book, sheet=sheet)
         assert curve.swept.size == 10 and not notes
-    with pytest.raises(rj.InputError, match="no sheet 'x'. Use one of: 'low'"):
+    with pytest.raises(rj.InputError, match=r"no sheet 'x'. Use one of: 'low'"):
         read(book, sheet="x")
 
 
@@ -202,7 +203,7 @@ def test_a_step_with_no_table_is_named(read):
 
 
 def test_json_is_named_as_a_format_that_is_not_read(read):
-    with pytest.raises(rj.InputError, match="JSON.*not read. Export"):
+    with pytest.raises(rj.InputError, match=r"JSON.*not read. Export"):
         read(b'{\n "Results": {"Rows": [1, 2, 3]}}')
 
 
@@ -269,6 +270,37 @@ def test_mixed_kinds_keep_their_conditions_and_may_have_a_row_of_units(read, tmp
     assert header.endswith("n1_pa,storage_pa,loss_pa,temperature_c,geometry,inertia_pa_s2\n")
     for units in ("", ",s,rad/s,-,1/s,Pa,Pa,Pa,Pa,°C,,\n", ",s,rad/s,,1/s,Pa,Pa,Pa,Pa,,,\n"):
         assert_same(read("".join([header, units, *rows]).encode()).experiments, tests)
+
+
+def test_moduli_and_a_flow_curve_under_one_name_are_two_tests(read):
+    cells = [[x, "", "", 1, 2] for x in RATES] + [["", x, 5, "", ""] for x in RATES]
+    tests, notes = read([["omega", "rate", "stress_pa", "storage_pa", "loss_pa"], *cells])
+    assert [(x.kind, x.swept.size) for x in tests] == [("frequency sweep", 10), ("flow curve", 10)]
+    assert not notes
+
+
+@pytest.mark.parametrize("rows", [CURVE[1:], [["Shear rate", "Stress"], *CURVE[1:]]])
+def test_the_options_that_a_refusal_names_are_enough(rows, read, tmp_path):
+    with pytest.raises(rj.InputError) as refusal:
+        read(rows)
+    columns, units = (re.findall(rf"--{x} (\S+\w)", str(refusal.value)) for x in ("column", "unit"))
+    (curve,), _ = inputs.load([tmp_path / "file.csv"], columns, units)
+    assert_allclose(curve.measured["stress"], 5 + RATES)
+
+
+@pytest.mark.parametrize("control", ["strain", "stress"])
+@pytest.mark.parametrize("shape", ["tones", "triangle", "steps"])
+def test_the_simpler_signal_is_taken_for_the_imposed_one(shape, control, read):
+    time = np.linspace(0, 60, 600)
+    imposed = {
+        "tones": np.sin(time) + np.sin(2.3 * time),
+        "triangle": np.arcsin(np.sin(time / 2)),
+        "steps": 1 + time // 15,
+    }[shape]
+    response = np.convolve(imposed + imposed**3, np.exp(-time / 5))[: time.size] / 100
+    signals = (imposed, response) if control == "strain" else (response, imposed)
+    (x,), _ = read([["Time (s)", "Strain (1)", "Stress (Pa)"], *rows_of(time, *signals)])
+    assert x.control == control
 
 
 def test_a_guess_is_shown_as_one(tmp_path, capsys):

@@ -110,10 +110,11 @@ def _off_holds(time: np.ndarray, signal: np.ndarray, least: float = 0) -> np.nda
 
 
 def _off_ramps(time: np.ndarray, signal: np.ndarray) -> list[np.ndarray]:
-    """Likewise from a linear ramp and a logarithmic one, relative to their spread."""
+    """Likewise from a linear ramp, a logarithmic one, and ramps up and down at one slope."""
     ramps = [signal, np.log(np.abs(signal))] if (signal * signal[0] > 0).all() else [signal]
-    line = np.polynomial.Polynomial.fit
-    return [np.abs(x - line(time, x, 1)(time)) / x.std() for x in ramps if np.ptp(x) > 0]
+    line, slopes = np.polynomial.Polynomial.fit, np.abs(np.diff(signal) / np.diff(time))
+    misfits = [np.abs(x - line(time, x, 1)(time)) / x.std() for x in ramps if np.ptp(x) > 0]
+    return misfits + ([np.abs(slopes / slope - 1)] if (slope := np.median(slopes)) else [])
 
 
 def _off_a_line(time: np.ndarray, strain: np.ndarray) -> np.ndarray:

@@ -37,9 +37,10 @@ def gathered(steps: Sequence[Step], hints: Hints) -> Iterator[tuple[Step, list[S
         else:
             runs.append([step])
     for first, *others in runs:
-        whole = first._replace(table=first.table.followed_by([x.table for x in others]))
-        if others and steady_kind(whole.table, hints):
-            yield whole, others
+        if others and steady_kind(
+            whole := first.table.followed_by([x.table for x in others]), hints
+        ):
+            yield Step(whole), others
         else:
             yield from ((step, []) for step in (first, *others))
 
@@ -85,7 +86,8 @@ def steady_test_of(
         valid = np.isfinite(settings["rate"])
     if hints.both_signals:
         if not responses:
-            raise Unusable(_NO_MODULI if kind is Moduli else table.lacks("stress"))
+            no_stress = f"{table.lacks('stress')} --column viscosity=NAME serves too."
+            raise Unusable(_NO_MODULI if kind is Moduli else no_stress)
         valid &= np.isfinite([*responses.values()]).any(axis=0)
     if not valid.any():
         raise Unusable("it has no valid points.")
@@ -129,6 +131,8 @@ def _present(**columns: np.ndarray | None) -> Columns:
 
 def _moduli_columns(table: Table, hints: Hints) -> tuple[Columns, Columns]:
     held = {**table.context.held, **hints.held}
+    needed = (("omega", "frequency"), ("storage_modulus",), ("loss_modulus",))
+    table.require_numbers(*filter(None, (table.column(*names) for names in needed)))
     storage, loss = table.in_si("storage_modulus"), table.in_si("loss_modulus")
     both = storage is not None and loss is not None
     size = np.hypot(storage, loss) if both else table.values("complex_modulus")  # pyright: ignore
@@ -163,6 +167,8 @@ def _from_phase(table: Table, moduli: Columns, size: np.ndarray) -> Columns:
 
 
 def _flow_curve_columns(table: Table, constants: Constants, note: Note) -> tuple[Columns, Columns]:
+    needed = table.column("rate"), table.column("stress", "viscosity")
+    table.require_numbers(*filter(None, needed))  # so that all the missing units are named at once
     rate, stress = table.in_si("rate"), table.in_si("stress")
     viscosity = table.in_si("viscosity") if rate is None or stress is None else None
     if stress is None and viscosity is None and (torque := table.in_si("torque")) is not None:

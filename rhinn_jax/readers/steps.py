@@ -50,7 +50,19 @@ def _with_captions(table: Table) -> Table:
 def _steps_in(table: Table) -> Iterator[Step]:
     if any(c.waveform and c.filled.any() for c in table.numeric):
         return _waveforms(table)
-    return map(Step, _between_resets(table.only(waveform=False)))
+    parts = _moduli_apart(table.only(waveform=False))
+    return (Step(step) for part in parts for step in _between_resets(part))
+
+
+def _moduli_apart(table: Table) -> list[Table]:
+    """A tidy table's kinds are told apart by the columns that are filled, even under one name."""
+    if not table.tidy or not table.used("omega"):
+        return [table]
+    moduli = np.any([c.filled for c in table.all("omega", "storage_modulus", "loss_modulus")], 0)
+    timed = np.isfinite(table.values("time"))
+    moduli &= ~timed
+    others = ~moduli & (timed | np.isfinite(table.values("rate")))
+    return [table.take(~others), table.take(others)] if moduli.any() and others.any() else [table]
 
 
 def _with_waveforms_marked(table: Table) -> Table:

@@ -13,6 +13,11 @@ from .vocabulary import LABELS
 
 _SAME = 1e-2  # two columns that agree this well differ by rounding
 _SHOWN_HEADINGS = 12
+_NUMBERED_SERIES = (
+    "--column time=1 --column strain=2 --column stress=3 --unit time=s --unit strain=1"
+    " --unit stress=Pa"
+)
+_NUMBERED_CURVE = "--column rate=1 --column stress=2 --unit rate=1/s --unit stress=Pa"
 _TIDY_NAMES = {"time": "time_s", "strain": "strain or rate", "stress": "stress_pa", "rate": "rate"}
 
 Note = Callable[[str], None]  # hears of what was dropped, repaired or assumed
@@ -199,11 +204,12 @@ class Table:
     def lacks(self, quantity: str) -> str:
         """Why there is no such column, and what to do."""
         if not any(self.headings):
-            return (
-                f"it has no header, so its {len(self.headings)} columns cannot be told apart."
-                " Count them from 1 and give their units, as in --column time=1 --column"
-                " strain=2 --column stress=3 --unit time=s --unit strain=1 --unit stress=Pa."
-            )
+            width = len(self.headings)
+            options = _NUMBERED_SERIES if width > 2 else _NUMBERED_CURVE
+            remedy = f"Add one, or count them from 1 and give their units, as in {options}."
+            if width > 2 * self.lines.size:
+                remedy = "If each quantity is on a row, transpose the table."
+            return f"it has no header, so its {width} columns cannot be told apart. {remedy}"
         if self.all(quantity):
             return f"{self.all(quantity)[0]} is empty. Fill in the {quantity}."
         headings = [repr(heading[:40]) for heading in self.headings if heading]

@@ -16,7 +16,7 @@ _SLOWEST = 1e-4  # of the fastest rate; a steady one below this is the drift of 
 
 
 def after_settling(x: Experiment, note: Note) -> Experiment:
-    """A step strain from rest, without the rows in which the motor's inertia swamps the sample's stress.
+    """A step strain from rest, without the rows in which the motor's inertia swamps the stress.
 
     A relaxation modulus only falls. So if stress over strain is far lower while the strain rises
     than soon after, the torque then went into moving the motor.
