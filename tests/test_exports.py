@@ -305,6 +305,12 @@ def test_real_torque_and_angle(real):
     assert_allclose([cycles[0].strain[1], cycles[0].stress[1]], expected, rtol=2e-4)
 
 
+def test_a_real_sheet_that_is_picked_takes_its_constants_from_the_others(real):
+    (x,), _ = real("trios/stress_growth.xls", sheet="Stress growth - 5")
+    assert (x.name, x.geometry) == ("Stress growth - 5", "cylinder")
+    assert x.strain[0] == pytest.approx(12.1872 * 2.48164, rel=1e-5)
+
+
 def test_real_step_strains_lose_only_the_rows_that_inertia_swamps(real):
     tests, notes = real("rheoplus/relaxation.txt")
     assert len(notes) == 6 and all("settling" in note for note in notes)

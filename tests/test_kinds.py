@@ -67,6 +67,14 @@ def test_short_steps_in_rate_are_one_record_and_long_ones_follow_each_other(read
     assert [x.previous for x in long] == [None, *long[:2]]
 
 
+def test_a_step_that_is_first_sampled_later_than_the_last_one_lasted_keeps_its_lead(read):
+    header = "Step time|s,Shear rate|1/s,Stress|Pa"
+    steps = trios("Peak hold - 1", header, TIME, 10, 50 + 1 / TIME)
+    steps += trios("Peak hold - 2", header, 30 * TIME, 1, 20 + 1 / TIME)
+    (first, second), _ = read(steps)
+    assert (second.previous, second.lead) == (first, 15)
+
+
 def test_a_flow_curve_may_have_one_point_an_interval(read):
     header = "Time|s,Shear Rate|1/s,Shear Stress|Pa"
     parts = (interval(n, header, [10.0 * n], rate, 5 + rate) for n, rate in enumerate(RATES, 1))
@@ -140,6 +148,8 @@ def test_sweeps_at_several_temperatures_are_told_apart_and_a_time_sweep_is_no_sw
     assert [x.name for x in tests] == ["file at 20 °C", "file at 40 °C"]
     (ramp,), _ = read([header, *rows_of(1, TIME, 3, 280 + TIME)])
     assert ramp.temperature_ramp == pytest.approx((7.35, 16.85))
+    with pytest.raises(rj.InputError, match="it is a temperature ramp"):
+        read([["Temperature (°C)", "Viscosity (Pa.s)"], *rows_of(5 * TIME, 1 / TIME)])
     with pytest.raises(rj.InputError, match="time sweep"):
         read([["t (s)", *header[:3], "Stress (Pa)"], *rows_of(TIME, 1, TIME, 3, 2)])
 

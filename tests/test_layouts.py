@@ -85,6 +85,7 @@ def test_the_load_is_lifted_just_after_its_last_row(name):
 def test_a_stale_strain_gives_way_to_the_rate_that_drove_a_maxwell_fluid():
     tests, notes = read("stale_strain_good_rate.csv")
     assert sum("its rate is used" in note for note in notes) == 3
+    assert [x.start for x in tests] == ["flow"] * 3
     for x in tests:  # σ + λσ̇ = Gλγ̇, integrated
         borne = np.r_[0, np.cumsum(np.diff(x.time) * (x.stress[1:] + x.stress[:-1]) / 2)]
         gained = 0.05 * (x.strain - x.strain[0]) - borne

@@ -15,7 +15,16 @@ Signal = Literal["strain", "rate", "stress", "n1", "storage", "loss"]
 Geometry = Literal["plate", "cone", "cylinder", "vane"]
 T = TypeVar("T", bound="LabTest")
 
-ISOTHERMAL = 3.0  # K; a thermostat and viscous heating stay within this
+_ISOTHERMAL = 3.0  # K; a thermostat and viscous heating stay within this
+
+
+def ramp_in(temperature: np.ndarray | None) -> tuple[float, float] | None:
+    """The lowest and highest of some temperatures, unless they are about one."""
+    if temperature is None or np.isnan(temperature).all():
+        return None
+    low, high = np.nanquantile(temperature, [0.02, 0.98])  # a few stray readings make no ramp
+    ends = float(np.nanmin(temperature)), float(np.nanmax(temperature))
+    return ends if high - low > _ISOTHERMAL else None
 
 
 class Conditions(TypedDict, total=False):
@@ -78,12 +87,7 @@ class LabTest(abc.ABC):
     @property
     def temperature_ramp(self) -> tuple[float, float] | None:
         """The lowest and highest temperature, if the test was not at one."""
-        if self.temperature is None or np.isnan(self.temperature).all():
-            return None
-        # A few stray readings make no ramp.
-        low, high = np.nanquantile(self.temperature, [0.02, 0.98])
-        ends = float(np.nanmin(self.temperature)), float(np.nanmax(self.temperature))
-        return ends if high - low > ISOTHERMAL else None
+        return ramp_in(self.temperature)
 
     @property
     @abc.abstractmethod

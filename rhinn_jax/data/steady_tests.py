@@ -36,7 +36,8 @@ class SteadyTest(LabTest):
         """Those rows, with the arguments that this test was given unless they are changed."""
         columns = {label: None if x is None else x[rows] for label, x in self._columns().items()}
         arguments: dict[str, Any] = {"name": self.name, "flow": self.flow, **self.conditions(rows)}
-        return self._from_here(type(self)(**columns | arguments | changes), rows)
+        arguments |= columns | changes
+        return self._from_here(type(self)(**arguments), rows)
 
     @property
     def is_swept(self) -> bool:

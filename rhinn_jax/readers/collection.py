@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from ..data import MIN_POINTS, Experiment, LabTest, Source, require_trainable, why_untrainable
 from ..errors import InputError
@@ -12,7 +13,7 @@ from .control import guess_controls
 from .flags import without_invalid
 from .geometry import Geometry
 from .hints import Hints
-from .history import adjoins, continuing
+from .history import adjoins, continuing, time_after
 from .joining import joined
 from .kinds import steady_kind
 from .record import Record
@@ -28,6 +29,14 @@ SHOWN_NAMES = 6
 Skipped = tuple[str, InputError]  # the name of a step or a sheet, and why
 
 
+class Contents(NamedTuple):
+    """What one file holds."""
+
+    tables: list[Table]
+    unpicked: list[Table]  # on other sheets than those asked for; they may show the constants
+    skipped: list[Skipped]  # the sheets that give no table
+
+
 class Collection:
     """The tests in some tables.
 
@@ -36,16 +45,15 @@ class Collection:
         notes: What was dropped, repaired, assumed or skipped.
     """
 
-    def __init__(
-        self, tables: Sequence[Table], stem: str, skipped: Sequence[Skipped], hints: Hints
-    ) -> None:
-        """`stem` names a test that has no name, and `skipped` has the sheets that gave no table."""
+    def __init__(self, contents: Contents, stem: str, hints: Hints) -> None:
+        """`stem` is the name of a test that has no other."""
+        tables, unpicked, skipped = contents
         self.tests: list[tuple[LabTest, str]] = []
         self._stem, self._hints = stem, hints
         self._notes = [note for table in tables for note in table.notes]
         self._skipped: list[Skipped] = []
-        self._several = len({table.context.parent for table in tables}) > 1
-        records = self._read_steps(tables)
+        self._several = len({table.context.parent for table in tables + unpicked}) > 1
+        records = self._read_steps(tables, Geometry(tables + unpicked, hints))
         guess_controls(records)
         self._build_experiments(joined(records, self._note_for))
         if not self.tests:
@@ -83,11 +91,14 @@ class Collection:
     def _add(self, test: LabTest, table: Table, note: Note) -> None:
         self.tests.append((test, self._parent(table)))
         if test.temperature_ramp and self._hints.both_signals:
-            note(f"{why_untrainable(test)}. It is listed, but no law is fitted to it.")
+            note(
+                f"{why_untrainable(test)}, so no law is fitted to it. If it was shifted to one"
+                " temperature, delete that column."
+            )
 
-    def _read_steps(self, tables: Sequence[Table]) -> list[Record]:
+    def _read_steps(self, tables: Sequence[Table], geometry: Geometry) -> list[Record]:
         """Add the steady tests, and return the time series."""
-        hints, geometry = self._hints, Geometry(tables, self._hints)
+        hints = self._hints
         steps = list(islice((step for table in tables for step in steps_of(table)), MAX_STEPS + 1))
         if len(steps) > MAX_STEPS:
             raise InputError(f"it has more than {MAX_STEPS:,} steps, the limit. Split the file.")
@@ -112,9 +123,11 @@ class Collection:
         for record in records:
             table = record.tables[0]
             with self._reading(record.name, table) as note:
-                experiment = _experiment_of(record, earlier)
                 if above and adjoins(above[0], record):
-                    experiment = continuing(above[1], experiment)
+                    record.time = time_after(above[0], record)
+                    experiment = continuing(above[1], _experiment_of(record, earlier))
+                else:
+                    experiment = _experiment_of(record, earlier)
                 if not table.tidy and self._hints.both_signals:
                     experiment = after_settling(experiment, note)
                 parts = split_at_rests(experiment, note) if table.context.exported else [experiment]

@@ -56,19 +56,25 @@ def normal_stress_of(table: Table, note: Note) -> np.ndarray | None:
     column = table.column("n1", *["normal_stress"] * (table.context.geometry == "cone"))
     if column is None:
         return None
-    if table.tidy or column.rank == NAMED_BY_USER:
+    is_users = not table.context.exported and column.quantity == "n1"
+    if table.tidy or column.rank == NAMED_BY_USER or (is_users and column.to_si):
         table.require_numbers(column)
         return column.si
-    if not (column.to_si and column.filled.any()):
-        note(f"{column} was left out, as it has no known unit. Add --unit n1=Pa.")
-        return None
-    # Instruments write this column whether or not the force was zeroed, or could be measured.
-    values = column.si[column.filled]
-    if values.max() > _CLEAR * abs(values.min()):
+    if column.to_si and _grows_from_zero(column.si, table):
         return column.si
-    if values.any():
-        note(
-            f"{column} was left out, as it may be only an offset or noise. To use it, add"
-            f" --column n1={column.number}."
-        )
+    if np.nan_to_num(column.values).any():
+        cause = "may be only an offset or noise" if column.to_si else "has no known unit"
+        remedy = f"--column n1={column.number}" + " --unit n1=Pa" * (not column.to_si)
+        note(f"{column} was left out, as it {cause}. To use it, add {remedy}.")
     return None
+
+
+def _grows_from_zero(normal: np.ndarray, table: Table) -> bool:
+    """Instruments write a normal stress whether or not it was zeroed, or could be measured."""
+    stress = next((np.abs(c.values) for c in table.used("stress", "torque", "rate")), normal)
+    known = np.isfinite(normal + stress)
+    if not known.any():
+        return False
+    normal, stress = normal[known], stress[known]
+    offset = max(abs(normal.min()), abs(normal[stress.argmin()]))
+    return bool(normal.max() > _CLEAR * offset and stress.max() > 2 * stress.min())

@@ -23,8 +23,6 @@ _RATIOS = {
     ),
 }
 _AMPLITUDE_OF = {"torque_amplitude": "torque", "angle_amplitude": "angle"}
-
-
 _NEEDS = {"torque": "stress_constant", "angle": "strain_constant", "speed": "strain_constant"}
 _WORDS = {
     "stress_constant": ("stress", "torque", "Pa/(N m)"),
@@ -82,16 +80,12 @@ class Geometry:
         signal, raw, _ = _WORDS[name]
         ratios = []
         for step in (step for table in self._by_sweep[sweep] for step in steps_of(table)):
-            wave, summary = (
-                step.table.only(waveform=True).values(raw),
-                step.table.only(waveform=False),
-            )
+            wave = step.table.only(waveform=True).values(raw)
             if step.cycle_rows and wave.size >= MIN_POINTS and np.isfinite(wave).all():
-                harmonic = fit_oscillation(
-                    np.arange(wave.size, dtype=float), wave, None
-                ).amplitudes[0]
+                fit = fit_oscillation(np.arange(wave.size, dtype=float), wave, None)
+                summary = step.table.only(waveform=False)
                 stated = np.fmax(summary.values(signal), summary.values(f"{signal}_amplitude"))
-                ratios.append(stated[0] / abs(harmonic))
+                ratios.append(stated[0] / abs(fit.amplitudes[0]))
         return _common_value(np.array(ratios))
 
 

@@ -44,6 +44,17 @@ def clock_shift(before: Record, record: Record) -> float:
     return 0.0 if not record.restarts and record.time[0] >= _ONE_CLOCK * last else last
 
 
+def time_after(before: Record, record: Record) -> np.ndarray:
+    """The record's times, so that they show how long after the one before it began.
+
+    An experiment is on the clock of its `previous` if it starts no earlier than that ends.
+    """
+    last, first, shift = before.time[-1], record.time[0], clock_shift(before, record)
+    if shift:
+        return record.time + shift * (first >= last)
+    return record.time if first >= last else record.time - first + last
+
+
 def adjoins(before: Record, record: Record) -> bool:
     """Whether the two are consecutive steps of one test, with no pause between them."""
     above, table = before.tables[-1], record.tables[0]

@@ -8,7 +8,6 @@ from .hints import Hints
 from .table import Table
 
 _MODULI = ("storage_modulus", "loss_modulus", "complex_modulus", "complex_viscosity")
-_SIGNALS = ("strain", "rate", "angle", "speed", "stress", "torque")
 _FLOW_CURVE_POINTS = 200
 _FLOW_CURVE_SECONDS = 0.5  # a steady state takes at least this long to measure
 _FLOW_CURVE_STEP = 0.005  # relative change of the rate from one point to the next
@@ -19,7 +18,7 @@ _STRAIGHT = 0.01  # of a ramp's range
 
 def steady_kind(table: Table, hints: Hints) -> type[SteadyTest] | None:
     """The kind of test, if the step has a steady state on each row."""
-    if not table.lines.size or any(column.waveform for column in table.used(*_SIGNALS)):
+    if not table.lines.size:
         return None
     timed, summary = table.used("time", "step_time"), summary_rows(table)
     if table.tidy and timed:
@@ -33,7 +32,7 @@ def steady_kind(table: Table, hints: Hints) -> type[SteadyTest] | None:
         return FlowCurve if table.context.kind == "curve" else None
     if not timed:  # only a frequency could give the rows a time
         return None if swings and (hints.frequency or not table.tidy) else FlowCurve
-    kind = table.context.kind or hints.kind
+    kind = hints.kind or table.context.kind
     return FlowCurve if kind == "curve" or (not kind and _is_flow_curve(table)) else None
 
 

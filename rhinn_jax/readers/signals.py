@@ -8,6 +8,8 @@ import numpy as np
 
 from ..data import MIN_POINTS, Control
 from ..data.cycles import fit_oscillation
+from ..data.lab_test import ramp_in
+from ..data.shape import LARGEST_STEP
 from ..errors import InputError
 from .conditions import apparatus_of, flow_of, normal_stress_of, temperature_of
 from .control import stated_control
@@ -62,12 +64,14 @@ def record_of(step: Step, name: str, constants: Constants, hints: Hints, note: N
         step._replace(table=table), columns, stated, constants, note
     )
     rate = table.values("rate")[rows]
-    if "strain" in signals and not table.tidy:
-        signals |= finer_motion(time, signals.pop("strain"), rate, note)
     facts: dict[str, Any] = {"flow": flow_of(step.table, hints), **apparatus_of(step.table, note)}
     facts |= {"start": "cycle", "period": period} if period else stated_history(table)
     if table.context.from_rest and 0 <= time[0] < time[-1] / 2 and not facts.get("start"):
         facts["start"] = "rest"
+    if "strain" in signals and not table.tidy:
+        signals |= finer_motion(time, strain := signals.pop("strain"), rate, note)
+        if "rate" in signals and abs(strain[0]) > LARGEST_STEP:
+            facts.setdefault("start", "flow")  # which the strain showed, and the rate cannot
     others = {"n1": normal_stress_of(table, note), "temperature": temperature_of(table)}
     signals |= {label: x[rows] for label, x in others.items() if x is not None}
     if step.cycle_rows and (temperature := temperature_of(step.table)) is not None:
@@ -115,6 +119,8 @@ def _signal_columns(table: Table, control: Control | None, hints: Hints) -> dict
     has_response = any(found.values()) or table.used("viscosity")
     for signal, column in found.items():
         if column is None and (hints.both_signals or signal == (control or "strain")):
+            if ramp_in(temperature_of(table)):
+                raise Unusable("it is a temperature ramp, to which no law is fitted. Leave it out.")
             could_be_held = has_response and table.used("time", "step_time")
             raise Unusable(table.lacks(signal) + _IF_HELD[signal] * bool(could_be_held))
     return {signal: column for signal, column in found.items() if column}

@@ -14,12 +14,12 @@ import numpy as np
 
 from ..data import Experiment, LabTest
 from ..errors import InputError
-from .collection import SHOWN_NAMES, Collection, Skipped, nothing_usable
+from .collection import SHOWN_NAMES, Collection, Contents, nothing_usable
 from .hints import Hints
 from .layout import tables_in
 from .memory import has_named_columns, table_of
 from .sheets import sheets_of
-from .table import Context, Table, Unusable
+from .table import Context, Unusable
 from .vendors import Preamble
 from .vocabulary import NAMED_BY_USER
 
@@ -96,11 +96,12 @@ def _part(source: Any, hints: Hints) -> _Part:
     stem = source.stem if isinstance(source, Path) else "experiment"
     try:
         with np.errstate(all="ignore"):  # empty cells are NaN
-            tables, skipped = _tables_of(source, hints)
-            collection = Collection(tables, stem, skipped, hints)
+            contents = _contents_of(source, hints)
+            collection = Collection(contents, stem, hints)
     except InputError as fault:
         raise type(fault)(f"{label}: {fault}") from None
-    named = {c.quantity for table in tables for c in table.columns if c.rank == NAMED_BY_USER}
+    columns = (column for table in contents.tables for column in table.columns)
+    named = {column.quantity for column in columns if column.rank == NAMED_BY_USER}
     found = [_Found(test, (parent, stem)) for test, parent in collection.tests]
     return _Part(label, found, collection.notes, named)
 
@@ -145,14 +146,12 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(files, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name))
 
 
-def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[Skipped]]:
-    """The tables, and the sheets that give none."""
+def _contents_of(source: Any, hints: Hints) -> Contents:
     if not isinstance(source, Path):
-        return [table_of(source, hints)], []
+        return Contents([table_of(source, hints)], [], [])
     sheets = sheets_of(source)
     picked = _picked([sheet.context.parent for sheet in sheets], hints.sheet)
-    tables: list[Table] = []
-    skipped: list[Skipped] = []
+    contents = tables, unpicked, skipped = Contents([], [], [])
     details = Context()  # TRIOS names the geometry on a sheet of its own
     for sheet in sheets:
         name = sheet.context.parent
@@ -165,12 +164,12 @@ def _tables_of(source: Any, hints: Hints) -> tuple[list[Table], list[Skipped]]:
                 details = Context(geometry=known.geometry, constants=known.constants)
             if not found:
                 raise Unusable(_NO_TABLE)
-            tables += found * (name in picked)
+            (tables if name in picked else unpicked).extend(found)
         except InputError as fault:
             skipped += [(name, fault)] * (name in picked)
     if not tables:
         raise nothing_usable(skipped)
-    return tables, skipped
+    return contents
 
 
 def _picked(names: list[str], wanted: str | int | None) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..data import Moduli, Source, SteadyTest
-from ..data.lab_test import ISOTHERMAL
+from ..data.lab_test import ramp_in
 from ..data.steady_tests import is_held
 from ..data.training import FEWEST_ROWS
 from ..errors import InputError
@@ -65,7 +65,7 @@ def isotherms(table: Table) -> list[tuple[str, Table]]:
         return whole
     cuts = 1 + np.flatnonzero(np.abs(np.diff(temperature)) > _NEW_TEMPERATURE)
     settings = table.used("omega", "frequency", "rate", "strain_amplitude", "strain")
-    if not (np.ptp(temperature) > ISOTHERMAL and 0 < cuts.size < temperature.size / FEWEST_ROWS):
+    if not (ramp_in(temperature) and 0 < cuts.size < temperature.size / FEWEST_ROWS):
         return whole
     parts = np.split(np.arange(temperature.size), cuts)
     if all(is_held(np.abs(column.values[parts[0]])) for column in settings):
@@ -79,7 +79,7 @@ def steady_test_of(
     """The test, without the rows that lack a setting or, if one is needed, any response."""
     table = within_range(table, hints, note)
     if kind is Moduli:
-        settings, responses = _moduli_columns(table, hints)
+        settings, responses = _moduli_columns(table, hints, note)
         valid = (settings["omega"] > 0) & ~(settings["strain"] <= 0)
     else:
         settings, responses = _flow_curve_columns(table, constants, note)
@@ -102,7 +102,7 @@ def steady_test_of(
     flow = flow_of(table, hints if kind is not Moduli else Hints())
     test = kind(**arguments, name=name, flow=flow)  # pyright: ignore
     test.source = Source(table.lines[valid])
-    if valid.size > 1 and not (table.tidy or test.temperature_ramp):
+    if hints.both_signals and valid.size > 1 and not (table.tidy or test.temperature_ramp):
         _require_a_sweep(test, table.take(valid))
     return test
 
@@ -129,7 +129,7 @@ def _present(**columns: np.ndarray | None) -> Columns:
     return {label: x for label, x in columns.items() if x is not None}
 
 
-def _moduli_columns(table: Table, hints: Hints) -> tuple[Columns, Columns]:
+def _moduli_columns(table: Table, hints: Hints, note: Note) -> tuple[Columns, Columns]:
     held = {**table.context.held, **hints.held}
     needed = (("omega", "frequency"), ("storage_modulus",), ("loss_modulus",))
     table.require_numbers(*filter(None, (table.column(*names) for names in needed)))
@@ -139,6 +139,8 @@ def _moduli_columns(table: Table, hints: Hints) -> tuple[Columns, Columns]:
     if (omega := table.in_si("omega", "frequency")) is None:
         omega = size / table.values("complex_viscosity")  # |G*| = ω|η*|
         stated = 2 * np.pi * hints.frequency if hints.frequency else held.get("omega", np.nan)
+        if "omega" in held and not (hints.frequency or np.isfinite(omega).any()):
+            note(f"the frequency is {stated:.4g} rad/s, as the text above the table states.")
         omega = np.where(np.isfinite(omega), omega, stated)
     if not np.isfinite(omega).any():
         raise Unusable(

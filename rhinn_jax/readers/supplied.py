@@ -22,6 +22,7 @@ _RATIOS = {  # each with what stands above the line, and below it
 _UNITS = {"rate": " /s", "stress": " Pa", "strain": ""}
 _LINEAR_STRAIN = 1e-3  # nearly every material is linear up to this
 _RECOVERED = 0.1  # of the largest strain
+_RINGING = 0.02  # share of the record in which the strain may overshoot
 
 
 def with_both_signals(table: Table, hints: Hints, note: Note) -> Table:
@@ -55,8 +56,9 @@ def _with_held(table: Table, held: Mapping[str, float], source: str, note: Note)
     if quantity is None or table.context.control not in (None, _side(quantity)):
         return table
     for column in table.used("strain", "compliance")[:1] if quantity == "stress" else ():
-        size = np.abs(column.values[column.filled])
-        if size.size and size[-1] < (1 - _RECOVERED) * size[size.size // 4 :].max():
+        time = np.fmax(table.values("time"), table.values("step_time"))
+        size = np.abs(column.values[column.filled & (time > _RINGING * np.fmax.reduce(time))])
+        if size.size and size[-1] < (1 - _RECOVERED) * size.max():
             raise Unusable(
                 f"{column} falls, so the stress was not held throughout. Add a column of stress."
             )

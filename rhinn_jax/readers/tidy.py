@@ -84,6 +84,6 @@ def stated(x: LabTest, written: Sequence[LabTest]) -> dict[str, object]:
         facts["period_s"] = float(x.period)
     if x.previous is not None:
         return facts | ({"previous": x.previous.name} if x.previous in written else {})
-    if "period_s" in facts or bare.start != x.start or (x.start == "rest" and bare.lead != x.lead):
+    if "period_s" in facts or (bare.start, bare.lead) != (x.start, x.lead):
         facts["start"] = x.start
     return facts | ({} if x.before is None else {"before": x.before})

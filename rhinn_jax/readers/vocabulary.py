@@ -191,8 +191,10 @@ def marks_invalid(text: str) -> bool:
 
 def geometry_in(text: str) -> Geometry | None:
     """The kind of geometry that a name or a maker's code stands for."""
-    fits = (kind for kind, words in _GEOMETRIES.items() if re.search(words, text, re.IGNORECASE))
-    return next(fits, None)
+    for kind, words in _GEOMETRIES.items():
+        if re.search(words, text, re.IGNORECASE):
+            return kind
+    return None
 
 
 def _splits(heading: str) -> list[tuple[str, str | None]]:
