@@ -134,8 +134,9 @@ def choose(search: Search) -> Choice | None:
     if choice.is_unproven:
         choice = replace(choice, fit=consensus(search, search.inspection(choice.fit).cautions))
     allowed = set(search.inspection(choice.fit).cautions)
+    effort = {"tolerance": 1e-3, "steps": 15} if choice.errors.misfit else {"tolerance": 1e-6}
     for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):
-        polished = least_squares(search.objective, fit.point, fit.guess, tolerance=1e-6)
+        polished = least_squares(search.objective, fit.point, fit.guess, **effort)
         if (
             polished.ok
             and (found := search.inspection(polished)).passed

@@ -85,8 +85,10 @@ def compete(
     may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
     if single and states != 0 and may_hide_states and left_unexplained(single) < policy.hopeless:
         # Where parts already do far better than one equation, only classical states are tried.
+        # Parts come close to each of those, so where they are not close, none is the answer.
         freely = assembled is None or assembled.misfit > _FAR_BETTER * single.misfit
-        free = add_states(single, library, states, progress, freely)
+        if freely or (assembled and assembled.errors.misfit < policy.unproven):
+            free = add_states(single, library, states, progress, freely)
     if assembled is None:
         if not free:
             raise NoLawFound("No law that was tried is stable and passive on these data.")

@@ -20,6 +20,7 @@ from .part_coordinates import PartPoint
 from .part_moves import dependence_moves, mode_moves, part_moves
 from .part_space import PartSpace
 from .part_starts import Menu, frequency_sweeps, menu_for, starts
+from .points import Form
 from .policy import Policy
 from .search import Search
 
@@ -30,6 +31,7 @@ _TOLERANCE = 0.3  # in χ², for a fit in a race
 _COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
 _SHORTLIST = 3
+_FEW_MODES = 3
 _PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
 
 Start = tuple[PartPoint, np.ndarray | None]  # and a guess for the integrator
@@ -43,6 +45,7 @@ class PartSearch(Search):
     def __init__(self, objective: Objective, menu: Menu) -> None:
         super().__init__(objective, CALLS_AT_ONCE)
         self.menu, self._may_grow = menu, True
+        self._origins: set[Form] = set()  # the starts, which stay as rivals of whatever wins
         self._pace = 1.0  # cheap fits take more steps
         assert isinstance(objective.space, PartSpace)
         self.space = objective.space
@@ -77,10 +80,8 @@ class PartSearch(Search):
         ranked = self.ranked()
         longest = ranked[0].point.form.size + 1 if ranked else 0
         by_size = {x.point.form.size: x for x in reversed(ranked) if x.point.form.size <= longest}
-        unlike = []  # the best of each kind, for a vote
-        for fit in ranked:
-            unlike += [fit] * all(_changes(fit, x) > 3 for x in unlike)
-        kept = (*by_size.values(), *self.families(), *ranked[:6], *unlike[:6])
+        origins = (x for x in ranked if x.point.form in self._origins)
+        kept = (*by_size.values(), *self.families(), *origins, *ranked[:6])
         others = {id(fit): fit for fit in kept}
         self.fits = {}
         behind = (x for x in others.values() if all(x is not y for y in ranked[:2]))
@@ -124,6 +125,7 @@ class PartSearch(Search):
         """Fit each model of the menu, on the modes of `spectrum` if there is one."""
         points = starts(self.space, self.objective.data.experiments, self.menu, spectrum)
         allowed: list[Start] = [(x, None) for x in points if x.is_allowed]
+        self._origins = {point.form for point, _ in allowed}
         self.race(allowed, ((4, len(allowed) // 2 + 1), (12, 2), (20, 0)))
         self._settle_errors()
         self._shed_modes()
@@ -134,7 +136,7 @@ class PartSearch(Search):
         exact = not old.errors.misfit and old.errors.noise.max() < self.policy.resolution
         data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if exact else 1)
         finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
-        finer.fits = self.fits
+        finer.fits, finer._origins = self.fits, self._origins
         finer._refit()
         finer._settle_errors()
         if not old.errors.misfit:
@@ -156,6 +158,8 @@ class PartSearch(Search):
         """Drop modes of the best law for as long as that pays. It also makes every fit cheaper."""
         best = None
         while not self.menu.modes and self.fits and best is not (best := self.ranked()[0]):
+            if best.point.modes <= _FEW_MODES:  # the next round tries that anyway
+                break
             fewer = [x for x in mode_moves(best, self.menu.parts) if x.modes < best.point.modes]
             self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
@@ -166,8 +170,8 @@ class PartSearch(Search):
             self._settle_errors()
             fresh = [fit for fit in self.ranked() if fit.point.form not in self._explored]
             if idle:  # look further afield than a leader with a part more or less
-                near = [x for x in self.ranked() if x.point.form in self._explored]
-                fresh = [x for x in fresh if all(_changes(x, y) > 1 for y in near)]
+                near = [x.point.parts for x in self.ranked() if x.point.form in self._explored]
+                fresh = [x for x in fresh if all(len(x.point.parts ^ y) > 1 for y in near)]
             patience = _PATIENCE if self.objective.errors.misfit else 0
             if not fresh or idle > patience or self.is_exhausted:
                 break
@@ -178,10 +182,12 @@ class PartSearch(Search):
             idle = 0 if self.ranked()[0].score < best - 1 else idle + 1
         self._settle_errors()
 
-
-def _changes(fit: FitResult, other: FitResult) -> int:
-    """How many parts one has and the other lacks."""
-    return len(fit.point.parts ^ other.point.parts)
+    def prune(self) -> None:
+        """Drop whatever the best law can do without at once, even if no effort is left."""
+        best = None
+        while self.fits and best is not (best := self.ranked()[0]):
+            shorter = (x for x in self._neighbours(best) if x.form.size < best.point.form.size)
+            self._fit_all([(x, best.guess) for x in shorter], 1)
 
 
 def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | None:
@@ -202,4 +208,5 @@ def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Polic
     search = PartSearch.over(PartSpace(tests, policy), tests, menu)
     search.start(spectrum)
     search.explore()
+    search.prune()
     return search.confirmed()

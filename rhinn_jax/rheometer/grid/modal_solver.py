@@ -20,7 +20,7 @@ from .spacing import STEPS
 
 _ATTEMPTS, _SHOTS = 8, 8
 _NUDGE = 1e-7
-_WORK = 0.016  # seconds for a call
+_WORK = {False: 0.016, True: 0.026}  # seconds for a call, by whether the modes are coupled
 _BLOCKS = 1.3  # of directions, in a usual fit
 
 
@@ -60,14 +60,14 @@ class ModalSolver:
         paths = np.zeros((grid.chain.size, STEPS + 1, VARIABLES, starts.shape[-1]))
         paths[..., -2:, 0] = grid.motion
         radius = np.zeros(len(grid.chains))
-        converged, calls = np.ones(len(grid.chains), bool), 0
+        converged, work = np.ones(len(grid.chains), bool), 0.2 * _WORK[False]
         with jax.enable_x64(), jax.default_device("cpu"), np.errstate(all="ignore"):
             self._load(law, directions, starts)
             for coupled in np.unique(self._coupled).tolist():
                 chains = np.flatnonzero(self._coupled == coupled)
                 shooting = Shooting(grid, chains, law, directions, starts, coupled)
                 converged[chains], radius[chains] = shooting.run(paths, 2 * (attempts + shots))
-                calls += shooting.calls
+                work += _WORK[coupled] * shooting.calls
         converged &= (
             np.bincount(grid.chain, ~np.isfinite(paths[..., 0, 0]).all(axis=1), radius.size) == 0
         )
@@ -79,7 +79,7 @@ class ModalSolver:
             transfer,
             radius[:, None, None],
             converged,
-            _WORK * (calls + 0.2),
+            work,
             restart,
         )
         return replace(adjust(solution), converged=converged)
