@@ -25,6 +25,7 @@ class Choice:
     search: Search
     objective: Objective
     fit: FitResult
+    unpolished: "Choice | None" = None  # whose left-out errors stand for this one's
 
     @classmethod
     def of(cls, search: Search, fit: FitResult) -> "Choice":
@@ -62,6 +63,8 @@ class Choice:
 
     @cached_property
     def _left_out_errors(self) -> np.ndarray:
+        if self.unpolished and self.unpolished.objective is self.objective:
+            return self.unpolished._left_out_errors
         return left_out_errors(self.objective, self.fit, self.search.validation_steps)
 
     @property
@@ -142,9 +145,9 @@ def choose(search: Search) -> Choice | None:
             and (found := search.inspection(polished)).passed
             and allowed >= {*found.cautions}
         ):
-            return replace(
-                choice, fit=polished._replace(score=min(polished.score, choice.fit.score))
-            )
+            polished = polished._replace(score=min(polished.score, choice.fit.score))
+            same = choice.errors.misfit and fit is choice.fit
+            return replace(choice, fit=polished, unpolished=choice if same else None)
     return choice
 
 

@@ -87,7 +87,7 @@ def compete(
         # Where parts already do far better than one equation, only classical states are tried.
         # Parts come close to each of those, so where they are not close, none is the answer.
         freely = assembled is None or assembled.misfit > _FAR_BETTER * single.misfit
-        if freely or (assembled and assembled.errors.misfit < policy.unproven):
+        if freely or (assembled and assembled.misfit < policy.tolerable_misfit):
             free = add_states(single, library, states, progress, freely)
     if assembled is None:
         if not free:

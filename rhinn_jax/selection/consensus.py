@@ -43,5 +43,7 @@ def consensus(search: Search, allowed: Collection[Caution]) -> FitResult:
     stress = np.array([[cycle.stress for cycle in solve(x.point.template, grid)] for x in fits])
     apart = np.fmin(relative_absolute_error(stress[:, None], stress), 1).mean(axis=-1)
     excess = np.array([doubt(x) - doubt(fits[0]) for x in fits])
-    dissent = apart @ np.exp(-excess / policy.temperature)
+    # A search finds many variants of its leader. Those that predict alike share one vote.
+    votes = np.exp(-excess / policy.temperature) / np.sum(apart < policy.different, axis=1).clip(1)
+    dissent = apart @ votes
     return fits[int(np.argmin(np.where(excess < policy.window, dissent, np.inf)))]

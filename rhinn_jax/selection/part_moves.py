@@ -1,6 +1,7 @@
 """The neighbours of an assembly: a part added, dropped or swapped, or a change to its modes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,6 +50,21 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
         # The time now sets the flow beyond yield, and a solid's would allow none.
         logs["relaxation_time"] = np.minimum(logs["relaxation_time"], -np.log(space.scales.omega))
     return PartPoint.of(space, frozenset(names), logs, point.tilted)
+
+
+def combined(centre: PartPoint, first: PartPoint, second: PartPoint) -> PartPoint | None:
+    """Two moves from `centre` at once, if at most one of them changed the modes."""
+    if second.modes != centre.modes:
+        first, second = second, first
+    if second.modes != centre.modes:
+        return None
+    shapes = {name: x.size for name, x in centre.logs.items()}
+    new = {name: x for name, x in second.logs.items() if shapes.get(name) != x.size}
+    if first.modes != second.modes:  # a value for each mode cannot be carried over
+        new = {name: x for name, x in new.items() if x.size == 1 or name in second.tilted}
+    tilted = first.tilted.difference(new) | second.tilted.intersection(new)
+    parts = first.parts - (centre.parts - second.parts) | second.parts - centre.parts
+    return with_parts(replace(first, logs={**first.logs, **new}, tilted=tilted), parts)
 
 
 def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint | None]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from .host import on_host, threads
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .part_coordinates import PartPoint
-from .part_moves import dependence_moves, mode_moves, part_moves
+from .part_moves import combined, dependence_moves, mode_moves, part_moves
 from .part_space import PartSpace
 from .part_starts import Menu, frequency_sweeps, menu_for, starts
 from .points import Form
@@ -26,7 +27,7 @@ from .search import Search
 
 _MOST_SHARERS = 6  # past this, the work around the compiled program is what takes the time
 _MAX_ROUNDS = 24
-_HEATS = ((1, 12), (4, 4), (20, 0))  # steps of each fit, and how many fits then go on
+_HEATS = ((1, 10), (3, 4), (10, 0))  # steps of each fit, and how many fits then go on
 _TOLERANCE = 0.3  # in χ², for a fit in a race
 _COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
@@ -86,7 +87,7 @@ class PartSearch(Search):
         self.fits = {}
         behind = (x for x in others.values() if all(x is not y for y in ranked[:2]))
         self._fit_all([(x.point, x.guess) for x in behind], 0)
-        self._fit_all([(f.point, f.guess) for f in ranked[:2]], 8)
+        self._fit_all([(f.point, f.guess) for f in ranked[:2]], 4 if self.is_exhausted else 8)
 
     def _fit_all(self, entries: Sequence[Start], steps: int) -> list[FitResult]:
         """Fit from each point and guess. Those that ran are returned, the most promising first."""
@@ -111,22 +112,25 @@ class PartSearch(Search):
         modes = round(sum(point.modes for point, _ in entries) / max(len(entries), 1))
         return min(self.objective.solver.sharers(modes), _MOST_SHARERS)
 
-    def race(self, entries: Sequence[Start], heats: Sequence[tuple[int, int]] = _HEATS) -> None:
-        """Fit all a little, the more promising of them further, and the best to the end."""
+    def race(self, entries: Sequence[Start], heats: Sequence[tuple[int, int]]) -> list[FitResult]:
+        """Fit all a little, and the more promising further. Returns those that would go on."""
+        fits = []
         for steps, going_on in heats:
             fits = self._fit_all(entries, round(steps * (1 if self.is_exhausted else self._pace)))
             going_on = going_on and max(going_on, CALLS_AT_ONCE * self._sharers(entries))
-            entries = [(x.point, x.guess) for x in fits[:going_on]]
             if fits:
                 cost = np.median([x.work / (1 + x.stats.trials) for x in fits])
                 self._pace = float(np.clip(_USUAL_COST / cost, 1, _FASTEST))
+            fits = fits[:going_on]
+            entries = [(x.point, x.guess) for x in fits]
+        return fits
 
     def start(self, spectrum: PartPoint | None) -> None:
         """Fit each model of the menu, on the modes of `spectrum` if there is one."""
         points = starts(self.space, self.objective.data.experiments, self.menu, spectrum)
         allowed: list[Start] = [(x, None) for x in points if x.is_allowed]
         self._origins = {point.form for point, _ in allowed}
-        self.race(allowed, ((4, len(allowed) // 2 + 1), (12, 2), (20, 0)))
+        self.race(allowed, ((4, len(allowed) // 2 + 1), (8, 2), (12, 0)))
         self._settle_errors()
         self._shed_modes()
 
@@ -136,7 +140,7 @@ class PartSearch(Search):
         exact = not old.errors.misfit and old.errors.noise.max() < self.policy.resolution
         data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if exact else 1)
         finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
-        finer.fits, finer._origins = self.fits, self._origins
+        finer.fits, finer._origins, finer.spent = self.fits, self._origins, self.spent
         finer._refit()
         finer._settle_errors()
         if not old.errors.misfit:
@@ -163,6 +167,15 @@ class PartSearch(Search):
             fewer = [x for x in mode_moves(best, self.menu.parts) if x.modes < best.point.modes]
             self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
+    def _advance(self, centre: FitResult) -> None:
+        """Race its neighbours. Once one leads, the other good moves are tried on top of it."""
+        entries = [(x, centre.guess) for x in (centre.point, *self._neighbours(centre))]
+        fits = self.race(entries, _HEATS[:-1])
+        better = [x for x in fits if x.score < centre.score and x.point.form != centre.point.form]
+        both = (combined(centre.point, a.point, b.point) for a, b in combinations(better[:3], 2))
+        jumps = [(x, None) for x in both if x and x.is_allowed]
+        self.race([*((x.point, x.guess) for x in fits), *jumps], _HEATS[-1:])
+
     def explore(self) -> None:
         """Race the neighbours of the best law that has not had its turn, while it pays."""
         idle = 0
@@ -177,7 +190,7 @@ class PartSearch(Search):
                 break
             centre, best = fresh[0], self.ranked()[0].score
             self._explored.add(centre.point.form)
-            self.race([(x, centre.guess) for x in (centre.point, *self._neighbours(centre))])
+            self._advance(centre)
             self._shed_modes()
             idle = 0 if self.ranked()[0].score < best - 1 else idle + 1
         self._settle_errors()
