@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _HELD_ROWS = 3  # on either side of a jump
 _SMALLEST_JUMP = 0.02  # of the signal's size; rounding to two digits makes no jump
+_JITTER = 0.05  # a slope that changes by less is still the same stage of a programme
 _LEVEL = 0.05  # of the jump: how far those rows may be from holding one value
 _JUST_AFTER = 1e-6  # of a sampling interval
 _MOST_CORNERS = 200
@@ -101,7 +102,9 @@ def _programme(time: np.ndarray, signal: np.ndarray, wave: Oscillation | None) -
         knots = time[[0, *corners, -1]]
         lines = PPoly.from_spline(make_lsq_spline(time, signal, knots, k=1))
         lines = PPoly(lines.c[:, 1:-1], lines.x[1:-1])
-        options.append((Pieces(lines, knots[2:-2]), 2 * len(corners) - 2))
+        slopes = lines.c[0]
+        turns = np.abs(np.diff(slopes)) > _JITTER * np.maximum(abs(slopes[1:]), abs(slopes[:-1]))
+        options.append((Pieces(lines, knots[2:-2][turns]), 2 * len(corners) - 2))
     if wave and (harmonics := wave.over(time[-1])):
         options.append((Pieces(harmonics, time[:0]), 3 + 2 * wave.orders.size))
     spline = _curve(time, signal)

@@ -19,6 +19,7 @@ _SETTLED = 0.05  # of the amplitude; measured cycles seldom close better
 _STRAIN_AT_REST, _STRESS_AT_REST = 0.02, 0.15  # of the largest value; stress may have an offset
 # A first row that is later than both of these is on the clock of a longer programme.
 _LONGEST_LEAD, _LONGEST_LEAD_SHARE = 10, 0.05  # sampling intervals; of the record
+_MOST_RECOIL = 20.0  # the strain that the most elastic liquid springs back by
 _FORGOTTEN = 1.0  # a strain after which little is left of how shear began
 
 
@@ -30,7 +31,7 @@ def longest_lead(time: np.ndarray) -> float:
 def counted_from(last: float, strain: np.ndarray, unloaded: bool) -> float:
     """What a record's strain showed as it began: the `last` of the record before, or zero."""
     first = strain[0]
-    if unloaded:  # a recovery can give back nearly all, but no more
+    if unloaded and abs(last - first) <= _MOST_RECOIL:  # it can give back nearly all, but no more
         return last if first * last > 0 and strain[-1] / first > -1 else 0.0
     return last if abs(first - last) < abs(first) else 0.0
 

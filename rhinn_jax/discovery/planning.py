@@ -21,7 +21,7 @@ from ..selection import DEFAULT_POLICY, Policy
 from .contradictions import resolve
 
 _STRAIN_NOISE_COUNTS = 4  # times, if the strain is imposed, since it is differentiated twice
-_LONG, _TRANSIENT = 16, 8  # cycles
+_LONG, _TRANSIENT, _LAST = 16, 8, 1.5  # cycles
 _MOST_LISTED = 8
 _COARSE = 0.5  # strain between samples, within which most materials have yielded
 _PRE_SHEAR = 5.0  # times the largest amplitude
@@ -87,16 +87,31 @@ def _noise(x: Experiment, description: Description) -> float:
 
 def _split(x: LabTest) -> list[LabTest]:
     """A long oscillation as its transient and its steady cycle, which are far cheaper to fit."""
-    if not isinstance(x, Experiment) or x.start == "cycle":
+    if not isinstance(x, Experiment) or x.start == "cycle" or not x.period:
         return [x]
-    if not x.period or x.elapsed[-1] < _LONG * x.period:
+    if _follows_coasting(x):  # no law can follow that history, so only the last cycles count
+        return [_after(x, x.elapsed[-1] - _LAST * x.period)]
+    if (
+        x.elapsed[-1] < _LONG * x.period
+        or (steady := _after(x, _TRANSIENT * x.period)).start != "cycle"
+    ):
         return [x]
     early = x.elapsed <= _TRANSIENT * x.period
-    steady = x.replace(
-        ~early, name=f"{x.name}, steady", start=None, before=None, previous=None, period=x.period
-    )
-    transient = x.replace(early, name=f"{x.name}, transient", period=x.period)
-    return [transient, steady] if steady.start == "cycle" else [x]
+    return [x.replace(early, name=f"{x.name}, transient", period=x.period), steady]
+
+
+def _after(x: Experiment, elapsed: float) -> Experiment:
+    """The later rows of an oscillation, with no history."""
+    history = {"start": None, "before": None, "previous": None, "period": x.period}
+    later = x.replace(x.elapsed > elapsed, **history)
+    return later.replace(name=f"{x.name}, {'steady' if later.start == 'cycle' else 'late'}")
+
+
+def _follows_coasting(x: Experiment) -> bool:
+    record = x.previous
+    while record and not _coasts(record):
+        record = record.previous
+    return record is not None
 
 
 def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | None:
@@ -105,15 +120,17 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
     far = amplitudes and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
     if far and not x.period and np.median(np.abs(np.diff(x.strain))) > _COARSE:
         return "pre-shear or a flow curve, sampled too slowly to show the response"
-    if x.shape[0] == "recovery" and x.previous and _coasts(x, x.previous):
+    if _coasts(x):
         return "the strain runs on without a stress, as only the instrument's inertia can make it"
     return None
 
 
-def _coasts(recovery: Experiment, load: Experiment) -> bool:
-    """Whether the strain ends further on, in the direction of the load, than the load left it."""
-    origin = measurements([recovery])[0].protocols[0].origin
-    return bool(load.has("stress") and (recovery.strain[-1] - origin) * load.stress[-1] > 0)
+def _coasts(x: Experiment) -> bool:
+    """Whether it is a recovery that ends further on, in the direction of the load, than it began."""
+    if not (x.shape[0] == "recovery" and x.previous and x.previous.has("stress")):
+        return False
+    origin = measurements([x])[0].protocols[0].origin
+    return bool((x.strain[-1] - origin) * x.previous.stress[-1] > 0)
 
 
 def _listed(experiments: Sequence[LabTest]) -> str:

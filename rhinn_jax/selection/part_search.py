@@ -7,11 +7,12 @@ from itertools import combinations
 
 import numpy as np
 
-from ..data import LabTest
+from ..data import LabTest, Moduli, SteadyTest
 from ..law import PARTS
 from ..law.assemblies import MAXWELL
 from ..rheometer.grid.modal_solver import ModalSolver
 from ..rheometer.grid.sharing import CALLS_AT_ONCE
+from ..rheometer.grid.shooting import padded_modes
 from .dataset import Dataset
 from .evidence import Errors
 from .host import on_host, threads
@@ -33,6 +34,7 @@ _COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
 _SHORTLIST = 3
 _FEW_MODES = 3
+_SCOUTING = 0.6  # of the effort
 _PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
 
 Start = tuple[PartPoint, np.ndarray | None]  # and a guess for the integrator
@@ -77,17 +79,19 @@ class PartSearch(Search):
                 found.append(fit)
         return found[:_SHORTLIST]
 
-    def _refit(self) -> None:
+    def _contenders(self) -> list[FitResult]:
+        """The leaders, the best of each size, the classical models and the starts."""
         ranked = self.ranked()
         longest = ranked[0].point.form.size + 1 if ranked else 0
         by_size = {x.point.form.size: x for x in reversed(ranked) if x.point.form.size <= longest}
         origins = (x for x in ranked if x.point.form in self._origins)
         kept = (*by_size.values(), *self.families(), *origins, *ranked[:6])
-        others = {id(fit): fit for fit in kept}
-        self.fits = {}
-        behind = (x for x in others.values() if all(x is not y for y in ranked[:2]))
-        self._fit_all([(x.point, x.guess) for x in behind], 0)
-        self._fit_all([(f.point, f.guess) for f in ranked[:2]], 4 if self.is_exhausted else 8)
+        return sorted({id(fit): fit for fit in kept}.values(), key=lambda fit: fit.score)
+
+    def _refit(self) -> None:
+        entries, self.fits = [(x.point, x.guess) for x in self._contenders()], {}
+        self._fit_all(entries[2:], 0)
+        self._fit_all(entries[:2], 4 if self.is_exhausted else 8)
 
     def _fit_all(self, entries: Sequence[Start], steps: int) -> list[FitResult]:
         """Fit from each point and guess. Those that ran are returned, the most promising first."""
@@ -134,6 +138,12 @@ class PartSearch(Search):
         self._settle_errors()
         self._shed_modes()
 
+    def take_over(self, scout: "PartSearch") -> None:
+        """Start from the laws that a search on some of the tests has found, with what it left."""
+        self.spent, self._origins = scout.spent, scout._origins
+        self.race([(x.point, None) for x in scout._contenders()], ((0, 4), (4, 2), (10, 0)))
+        self._settle_errors()
+
     def confirmed(self) -> "PartSearch":
         """The search on a finer grid. If it had reached the noise, it makes sure of that there."""
         old = self.objective
@@ -167,9 +177,12 @@ class PartSearch(Search):
             fewer = [x for x in mode_moves(best, self.menu.parts) if x.modes < best.point.modes]
             self.race([(x, None) for x in fewer if x.form not in self._explored], ((4, 1), (12, 0)))
 
-    def _advance(self, centre: FitResult) -> None:
+    def _advance(self, centre: FitResult, stalled: bool) -> None:
         """Race its neighbours. Once one leads, the other good moves are tried on top of it."""
-        entries = [(x, centre.guess) for x in (centre.point, *self._neighbours(centre))]
+        points = [centre.point, *self._neighbours(centre)]
+        if self.objective.data.grid.imposes_stress and not stalled:  # spare a second compilation
+            points = [x for x in points if x.modes <= padded_modes(centre.point.modes)]
+        entries = [(x, centre.guess) for x in points]
         fits = self.race(entries, _HEATS[:-1])
         better = [x for x in fits if x.score < centre.score and x.point.form != centre.point.form]
         both = (combined(centre.point, a.point, b.point) for a, b in combinations(better[:3], 2))
@@ -190,7 +203,7 @@ class PartSearch(Search):
                 break
             centre, best = fresh[0], self.ranked()[0].score
             self._explored.add(centre.point.form)
-            self._advance(centre)
+            self._advance(centre, idle > 0)
             self._shed_modes()
             idle = 0 if self.ranked()[0].score < best - 1 else idle + 1
         self._settle_errors()
@@ -217,9 +230,22 @@ def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | Non
 
 def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Policy) -> PartSearch:
     """A finished search over all the parts that the tests can show."""
-    menu = menu_for(tests)
-    search = PartSearch.over(PartSpace(tests, policy), tests, menu)
-    search.start(spectrum)
+    menu, space = menu_for(tests), PartSpace(tests, policy)
+    search, steady = (
+        PartSearch.over(space, tests, menu),
+        [x for x in tests if isinstance(x, SteadyTest)],
+    )
+    # An amplitude sweep shows both elasticity and yielding, at a fraction of a long record's cost.
+    if len(steady) < len(tests) and any(
+        isinstance(x, Moduli) and x.sweeps_amplitude for x in steady
+    ):
+        scout = PartSearch.over(space, steady, menu)
+        scout.effort *= _SCOUTING
+        scout.start(spectrum)
+        scout.explore()
+        search.take_over(scout)
+    else:
+        search.start(spectrum)
     search.explore()
     search.prune()
     return search.confirmed()

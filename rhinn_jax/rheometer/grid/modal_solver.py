@@ -98,10 +98,12 @@ class ModalSolver:
 
     def sharers(self, modes: int) -> int:
         """About how many laws with so many modes fit into one call, if each has its own thread."""
-        coupled = bool(self._coupled.any())
-        cells = self.grid.chain.size * (1 if coupled else max(modes, 1))
-        room = LANES[coupled] * len(self.grid.generations)
-        return max(1, round(room / max(_BLOCKS * cells, 1)))
+        loads = [
+            np.sum(self._coupled[self.grid.chain[lanes]] == coupled) * size / LANES[coupled]
+            for lanes in self.grid.generations
+            for coupled, size in ((True, _BLOCKS), (False, _BLOCKS * max(modes, 1)))
+        ]
+        return round(np.sum(np.ceil(loads)) / np.sum(loads)) if any(loads) else 1
 
     def growth(self, solution: Solution) -> np.ndarray:
         return growth_of(solution.monodromy, self.grid.folded) * self._cyclic

@@ -24,6 +24,11 @@ _MOST_GAIN, _MOST_LOSS = 4.0, 0.7  # of a stretch, from one shot to the next
 _PARITIES = np.array([ODD, EVEN, EVEN, ODD, ODD])
 
 
+def padded_modes(modes: int) -> int:
+    """How many the program has that runs so many coupled modes."""
+    return _MODES * max(1, -(-modes // _MODES))
+
+
 class Shooting:
     """Some chains of a grid, as *cells*: a lane with one mode or, if `coupled`, with all.
 
@@ -45,9 +50,10 @@ class Shooting:
         self.template = Assembly.switched(law.parts, dict.fromkeys(law.parameters, 0.0), None)
         self.switches = law.switches
         numbers, modes = law.numbers(), starts.shape[2]
-        padded = -(-modes // _MODES) * _MODES
         # The modes of each group of cells. Padding repeats the last, and gives it no modulus.
-        self.members = np.arange(padded)[None] if coupled else np.arange(modes)[:, None]
+        self.members = (
+            np.arange(padded_modes(modes))[None] if coupled else np.arange(modes)[:, None]
+        )
         self.real, self.members = self.members < modes, np.minimum(self.members, modes - 1)
         self.rows = rows = starts.shape[1] - SIGNALS * (not coupled)
         self.viscous = self.real / modes
