@@ -16,6 +16,7 @@ from .part_space import SPECTRUM, PartSpace
 Logs = dict[str, np.ndarray]
 
 _MOST_FIRST_MODES = 5  # where no frequency sweep shows the spectrum
+_TILT = 0.3  # the power of its time that a mode's slip strain starts as
 _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
 # Soft solids, pastes and thixotropic liquids are far from every classical model, so these are starts
 # too. The number is that of the modes, if they do not relax at rest.
@@ -67,9 +68,11 @@ def starts(
         parts = frozenset(names)
         point = _suited(PartPoint.of(space, parts, logs), menu.modes, count)
         while point.modes > 1 and not (point.is_allowed or menu.modes):
-            several = ((name, x) for name, x in point.logs.items() if x.size > 1)
+            several = (
+                (k, x) for k, x in point.logs.items() if x.size > 1 and k not in point.tilted
+            )
             fewer = {name: _resampled(x, point.modes - 1) for name, x in several}
-            point = PartPoint.of(space, parts, {**point.logs, **fewer})
+            point = PartPoint.of(space, parts, {**point.logs, **fewer}, point.tilted)
         yield point
 
 
@@ -81,6 +84,15 @@ def _suited(point: PartPoint, modes: int | None, usual: int) -> PartPoint:
         ends["modulus"] = np.logaddexp.reduce(logs["modulus"]) - np.array([0.0, 4.0])
         count = modes or usual
         logs = {name: _resampled(x, count) for name, x in ends.items()} if count > 1 else {}
+    elif "slip_strain" in logs and point.modes > 1 and not modes:  # the faster slip sooner
+        strongest = np.argmax(logs["modulus"])
+        for name, shares in (("modulus", [0.7, 0.3]), ("relaxation_time", [3.0, 0.2])):
+            logs[name] = np.r_[
+                np.delete(logs[name], strongest), logs[name][strongest] + np.log(shares)
+            ]
+        slowest = logs["relaxation_time"].max() + np.log(space.scales.omega)
+        logs["slip_strain"] = np.r_[logs["slip_strain"] - 1 - _TILT * slowest, _TILT]
+        return PartPoint.of(space, point.parts, logs, frozenset({"slip_strain"}))
     elif point.parts & YIELDING and not modes:  # one solid, of the slow modes' modulus
         moduli, times = (logs.pop(name) for name in SPECTRUM)
         slow = times >= min(times.max(), -np.log(space.scales.omega))
