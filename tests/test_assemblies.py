@@ -18,6 +18,7 @@ from rhinn_jax import assemblies, protocols
 from rhinn_jax.law import PARTS, assembly, from_model, to_model
 from rhinn_jax.law.assembly import FLOWS, RATES, motion, parameter_names, quantity, variables
 from rhinn_jax.law.parts import why_incompatible
+from rhinn_jax.rheometer.protocol import hold
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -94,6 +95,22 @@ def test_an_assembly_is_a_pytree_under_jit_vmap_and_grad():
     grown = -np.expm1(-1 / batch)
     assert_allclose(values, (2 * MODULI * batch * grown).sum(axis=1), rtol=1e-6)
     assert_allclose(slopes, 2 * MODULI * (grown - np.exp(-1 / batch) / batch), rtol=1e-5)
+
+
+def test_slip_and_release_follow_their_closed_forms_through_a_reversal():
+    """At strains so small that N1 does not count, τ′ = 1 − τ/γ_s out, and −1 − τ/γ_r back."""
+    values = {"modulus": 1.0, "slip_strain": 1e-4, "slip_sharpness": 0.0, "release_strain": 5e-5}
+    strain = np.linspace(1e-5, 2e-4, 20)
+    test = rj.Protocol((hold(1.0, strain), hold(-1.0, strain)))
+    stress = rj.simulate(rj.Assembly(["slip", "release"], values), test).stress
+    out = -1e-4 * np.expm1(-strain / 1e-4)
+    zero = 5e-5 * np.log1p(out[-1] / 5e-5)  # where the old stress is gone, and slip takes over
+    back = np.where(
+        strain < zero,
+        5e-5 * np.expm1((zero - strain) / 5e-5),
+        1e-4 * np.expm1((zero - strain) / 1e-4),
+    )
+    assert_allclose(stress, np.r_[out, back], atol=1e-9)
 
 
 def random_assembly(rng, including=None):

@@ -335,20 +335,34 @@ def test_real_files_that_need_the_user(real):
     assert describe(found)[:3] == ("oscillation", pytest.approx(1000, 1e-3), pytest.approx(1, 1e-3))
 
 
+OPTIONS = {
+    "rheocompass/moduli_only_en.csv": {"frequency": 1.0},
+    "plain/hydrogel_no_header.csv": {
+        "columns": {"time": 4, "strain": 5, "stress": 6},
+        "units": {"time": "s", "strain": "1", "stress": "Pa"},
+    },
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
         *("rheocompass/carbopol_laos_fr.csv", "rheocompass/cement_laos_de.csv"),
-        *("rheocompass/pdms_laos_en.csv", "rheocompass/relaxation_en.csv"),
-        "rheowin/moduli_only_fr.txt",
+        *("rheocompass/pdms_laos_en.csv", "rheocompass/cement_startup_de.csv"),
+        *("rheocompass/relaxation_en.csv", "rheocompass/relaxation_en.xlsx"),
+        *("rheowin/moduli_only_fr.txt", "rheoplus/relaxation.txt"),
         *("trios/creep.txt", "trios/peak_holds.csv"),
         *("trios/carbopol_steps.txt", "trios/stress_growth.xls", "rspace/carbopol.csv"),
-        "plain/micelles.laos",
+        *("plain/micelles.laos", *OPTIONS),
     ],
 )
 def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x64, tmp_path):
-    found = rj.discover(real(name).experiments)
+    found = rj.discover(real(name, **OPTIONS.get(name, {})).experiments)
+    print(found)
+    if name.startswith("rspace"):
+        steady = [x for x in found.selection.comparisons if not series([x.experiment])]
+        assert len(steady) == 4 and max(x.error for x in steady) < 0.15
     found.save(tmp_path / "model.json")
     law, covered = rj.load_law(tmp_path / "model.json"), found.selection.covered
     stated = [*found.selection.comparisons, *found.held_out]
@@ -361,11 +375,3 @@ def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x6
             stress = np.abs(rj.simulate(law, rj.Protocol((flow, rest))).stress)
             assert np.all(stress[40:] <= np.minimum.accumulate(stress[40:]) + 0.002 * stress[39])
             assert stress[40] <= 1.002 * stress[39] or found.selection.cautions
-
-
-@pytest.mark.slow
-def test_real_relaxations_that_the_instruments_inertia_swamps_give_no_law(real):
-    tests = real("rheoplus/relaxation.txt").experiments
-    assert tests[0].stress[0] < -300 * tests[0].stress[-1] < 0
-    with pytest.raises(rj.NoLawFound, match="unexplained"):
-        rj.discover(tests)

@@ -127,3 +127,9 @@ def test_a_structure_that_never_heals_fails_the_checks():
     broken = {"terms": {"(1 - b)*abs(rate)": 0.3}, "unit": "1"}
     law = rj.Law({"rate": 120.0, "stress": -0.5, "stress*b": -1.0}, states={"b": broken})
     assert "Any structure heals at rest" in failed_checks(law)
+
+
+@pytest.mark.slow
+def test_a_stress_that_dwarfs_the_datas_in_start_up_fails_the_checks():
+    (name,) = failed_checks(rj.families.MAXWELL(120e3, 2.0))
+    assert name.startswith("Start-up in the data's range")

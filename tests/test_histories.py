@@ -107,3 +107,10 @@ def test_a_failed_simulation_has_no_gradient_either():
 
     value, gradient = jax.value_and_grad(final_strain)(families.DAHL(100.0, 0.1))
     assert np.isnan(value) and np.isnan(gradient.coefficients).all()
+
+
+def test_jitter_in_a_steady_rate_starts_no_new_stage():
+    time = np.arange(1.0, 301)
+    rate = np.where(time > 200, 20.0, 50.0) * (1 + 0.004 * (time // 37 % 2))
+    record = rj.Experiment(time, np.cumsum(rate), rate**0.5, start="rest")
+    assert record.drive.breaks + time[0] == pytest.approx([200])

@@ -1,5 +1,6 @@
 """The grid integrator against the adaptive one, against finite differences, and against theory."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -158,6 +159,19 @@ def test_an_assemblys_jacobian_matches_finite_differences(control):
         up, down = (converged(numbers + x, at.guess()).trajectory for x in (nudge, -nudge))
         difference = (up - down)[..., column] / 2e-4
         assert_allclose(at.sensitivity[..., column, index] / size, difference / size, atol=1e-3)
+
+
+def test_laws_that_share_calls_get_exactly_what_they_get_alone():
+    laws = [assemblies.MAXWELL(modulus=[9.0, 2.0], relaxation_time=[x, 3.0]) for x in range(1, 13)]
+    grid = Grid.of([protocols.startup(2.0, 5.0, points=20)], laws[0])
+
+    def stress(law):
+        return solver_for(law, grid).run(law)[0].stress
+
+    with ThreadPoolExecutor(len(laws)) as pool:
+        together = list(pool.map(stress, laws))
+    np.testing.assert_array_equal(together, [stress(law) for law in laws])
+    assert_allclose(together[4][-1], -90 * np.expm1(-1) - 12 * np.expm1(-5 / 3), rtol=1e-3)
 
 
 @pytest.mark.parametrize("control", ["strain", "stress"])

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import rhinn_jax as rj
 from rhinn_jax.discovery.contradictions import resolve
+from rhinn_jax.discovery.planning import plan
 from rhinn_jax.readers import write_tidy
 from tests.materials import cycles, maxwell
 
@@ -209,6 +210,24 @@ def test_sweeps_that_differ_by_a_loading_are_named_and_scaled():
     assert overruled == tests[1:] and "contradict" in note and "at 10 rad/s" in note
     assert consistent[1].storage == pytest.approx(1.25 * tests[1].storage, rel=0.03)
     assert not resolve([tests[0], two_modes(np.full(9, 10.0), 0.95, strain=strains)], 0.12).notes
+
+
+def test_flow_curves_at_two_temperatures_are_not_taken_for_a_changed_sample():
+    tests = [rj.FlowCurve(RATES, k * RATES, temperature=t) for k, t in ((2.0, 20), (1.0, 40))]
+    (note,) = resolve(tests, 0.12).notes
+    assert note.startswith("Tests at 20 and 40 °C differ")
+
+
+def test_what_follows_an_instruments_coasting_is_fitted_on_its_last_cycles():
+    time, phase = np.arange(1.0, 21), np.linspace(0.05, 10 * np.pi, 400)
+    shear = rj.Experiment(time, 500 * time, 100 + 0 * time, start="rest", name="shear")
+    after = {"control": "stress", "previous": shear}
+    rest = rj.Experiment(time, 52 - 0.01 / time, 0 * time, name="rest", **after)
+    after["previous"] = rest
+    wave = rj.Experiment(phase, np.sin(phase - 0.1) / 150, np.sin(phase), name="wave", **after)
+    planned = plan([shear, rest, wave], hold_out=False)
+    assert [(x.name, x.start) for x in planned.training[1:]] == [("wave, steady", "cycle")]
+    assert "'rest'" in planned.notes[0] and "inertia" in planned.notes[0]
 
 
 def test_the_odd_one_of_three_flow_curves_is_left_out():

@@ -126,7 +126,7 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
 
 
 def _coasts(x: Experiment) -> bool:
-    """Whether it is a recovery that ends further on, in the direction of the load, than it began."""
+    """Whether it is a recovery that ends further along the load's direction than it began."""
     if not (x.shape[0] == "recovery" and x.previous and x.previous.has("stress")):
         return False
     origin = measurements([x])[0].protocols[0].origin

@@ -137,9 +137,11 @@ def choose(search: Search) -> Choice | None:
     if choice.is_unproven:
         choice = replace(choice, fit=consensus(search, search.inspection(choice.fit).cautions))
     allowed = set(search.inspection(choice.fit).cautions)
-    effort = {"tolerance": 1e-3, "steps": 15} if choice.errors.misfit else {"tolerance": 1e-6}
+    tolerance, steps = (1e-3, 15) if choice.errors.misfit else (1e-6, 40)
     for fit in (_without_negligible_terms(search.objective, choice.fit), choice.fit):
-        polished = least_squares(search.objective, fit.point, fit.guess, **effort)
+        polished = least_squares(
+            search.objective, fit.point, fit.guess, tolerance=tolerance, steps=steps
+        )
         if (
             polished.ok
             and (found := search.inspection(polished)).passed

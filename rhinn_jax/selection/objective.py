@@ -60,9 +60,17 @@ class Objective:
             chi2 = self.expected_chi2 * (1 + float(np.log(max(chi2 / self.expected_chi2, 1e-9))))
         return chi2 + point.penalty(bool(self.errors.misfit))
 
-    def _rows(self, seen: np.ndarray) -> np.ndarray:
-        """The weighted response, out of an array slot × column."""
-        return self._diagonal[:, None] * seen[self._slots] + self._upper[:, None] * seen[self._next]
+    def _rows(
+        self, seen: np.ndarray, rows: np.ndarray | slice = np.s_[:], first: int = 0
+    ) -> np.ndarray:
+        """Those rows of the weighted response, out of an array slot × column from slot `first`."""
+        here, following = (seen[x[rows] - first] for x in (self._slots, self._next))
+        return self._diagonal[rows, None] * here + self._upper[rows, None] * following
+
+    def _misses(self, seen: np.ndarray, rows: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+        table = self._rows(seen, rows)
+        table[:, 0] -= self._value[rows]
+        return table
 
     def residuals(
         self, law: AnyLaw, directions: np.ndarray, guess: np.ndarray | None = None, **effort: int
@@ -76,25 +84,30 @@ class Objective:
             paths = np.concatenate([solution.trajectory[..., None], solution.sensitivity], axis=-1)
             seen, priors = data.observed(paths, law, directions), []
             transfer = data.read(solution.transfer) if self._unknowns else seen
-            for x in self._unknowns:
-                moved = transfer @ x.start * (self._chain == x.chain)[:, None]
-                moved = np.nan_to_num(moved) + np.outer(data.owner == x.record, x.offset)
-                rows, misses = (self._chain == x.chain)[self._slots], self._rows(seen)
-                misses[:, 0] -= self._value
-                z = -_ridge(self._rows(moved)[rows], misses[rows])
-                seen += moved @ z
+            for x, (slots, rows) in zip(self._unknowns, self._reach, strict=True):
+                moved = transfer[slots] @ x.start * (self._chain[slots] == x.chain)[:, None]
+                moved = np.nan_to_num(moved) + np.outer(data.owner[slots] == x.record, x.offset)
+                z = -_ridge(self._rows(moved, rows, slots.start), self._misses(seen, rows))
+                seen[slots] += moved @ z
                 lanes = data.grid.chain == x.chain
                 paths[lanes] += solution.transfer[lanes] @ (x.start @ z)
                 offsets[x.record] = x.offset @ z[:, 0]
                 priors.append(z)
-            table = self._rows(seen)
-            table[:, 0] -= self._value
-            table = np.concatenate([table, *priors])
+            table = np.concatenate([self._misses(seen), *priors])
             return replace(solution, trajectory=paths[..., 0], sensitivity=paths[..., 1:])
 
         guess = self.guess if guess is None else guess
         solution = self.solver.solve(law, directions, guess, adjust=fit_unknowns, **effort)
         return Residuals(table[:, 0], table[:, 1:], seen, solution, offsets)
+
+    @cached_property
+    def _reach(self) -> list[tuple[slice, np.ndarray]]:
+        """For each record with unknowns, a span with all of its chain's slots, and their rows."""
+        masks = (self._chain == x.chain for x in self._unknowns)
+        return [
+            (slice(x.argmax(), x.size - x[::-1].argmax()), np.flatnonzero(x[self._slots]))
+            for x in masks
+        ]
 
     @cached_property
     def _chain(self) -> np.ndarray:

@@ -18,8 +18,8 @@ Logs = dict[str, np.ndarray]
 _MOST_FIRST_MODES = 5  # where no frequency sweep shows the spectrum
 _TILT = 0.3  # the power of its time that a mode's slip strain starts as
 _VISCOUS = ("solvent", "power law", "Carreau", "Cross", "yield stress")
-# Soft solids, pastes and thixotropic liquids are far from every classical model, so these are starts
-# too. The number is that of the modes, if they do not relax at rest.
+# Soft solids, pastes and thixotropic liquids are far from every classical model, so these are
+# starts too. The number is that of the modes, if they do not relax at rest.
 _FURTHER_STARTS = {
     ("Maxwell", "plasticity", "power law"): 0,
     ("Maxwell", "viscous slip", "solvent"): 0,

@@ -32,7 +32,7 @@ class Trials:
         rates: Of the steady flows, which come first in `flows`.
         stop: In each of `flows`, the last sample before the rest.
         required: Which of `flows` stay within the range, so that a law must be able to run them.
-        usual_stress: For each of `flows`, the most that the data suggest. Beyond them it is infinite.
+        usual_stress: For each of `flows`, the most that the data suggest, or infinity.
         one_way: Which of `flows` do not reverse.
         linear: How many of `cycles`, the first ones, are in the linear limit.
     """

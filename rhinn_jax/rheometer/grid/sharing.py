@@ -87,6 +87,7 @@ def _call(template: Assembly, batch: list[_Request], coupled: bool) -> None:
         for request in batch:
             if not request.result.done():
                 request.result.set_exception(error)
+        raise
     finally:
         with _change:
             _running -= 1
