@@ -99,7 +99,9 @@ def compete(
 
 
 def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
-    if settled:  # only a shorter law that reaches the noise too can take its place
+    if (
+        settled and not free.misfit
+    ):  # only a shorter law that reaches the noise too can take its place
         return not (assembled.size < free.size and assembled.misfit <= free.misfit)
     earns_more = free.is_patchwork or free.law.states or free.size >= assembled.size
     return beats(free, assembled, free.policy.state_gain if earns_more else 1.0)

@@ -15,6 +15,7 @@ YIELDING = frozenset({"yielding", "power-law yielding"})
 YIELD_STRAINS = ("yield_strain", "slip_strain", "broken_yield_strain")
 _DECADE = np.log(10)
 _WEAKER = np.log(5)  # a new mode starts so much weaker than its neighbour
+_ALIKE = np.log(2)
 _TRIED_DROPS = 2
 # A new structure also starts as one that wears away over a whole test, not within a cycle.
 _SLOWER = {"recovery_time": 100.0, "breakdown_strain": 40.0, "breaking_time": 2.5}
@@ -121,7 +122,13 @@ def mode_moves(fit: FitResult, offered: Sequence[str]) -> Iterator[PartPoint]:
         slopes = point.log_values["modulus"][:, 1:]
         doubt = np.sum(slopes @ covariance(fit.gram) * slopes, axis=1)
         for mode in np.argsort(-doubt)[:_TRIED_DROPS]:
-            yield changed({name: np.delete(x, mode) for name, x in logs.items()})
+            gaps, moduli = np.abs(logs[key] - logs[key][mode]), logs["modulus"].copy()
+            gaps[mode] = np.inf
+            if gaps.min() < _ALIKE:  # its twin takes over its modulus
+                moduli[gaps.argmin()] = np.logaddexp(moduli[gaps.argmin()], moduli[mode])
+            yield changed(
+                {name: np.delete(x, mode) for name, x in (logs | {"modulus": moduli}).items()}
+            )
     order = np.argsort(logs[key])
     if point.modes > 1 and key == "relaxation_time" and "solvent" in offered:
         fastest, known = order[0], point.logs.get("solvent_viscosity", np.full(1, -np.inf))

@@ -145,13 +145,17 @@ class PartSearch(Search):
         self._settle_errors()
 
     def confirmed(self) -> "PartSearch":
-        """The search on a finer grid. If it had reached the noise, it makes sure of that there."""
+        """The search on a finer grid, where a close fit sheds what only made up for the grid."""
         old = self.objective
-        exact = not old.errors.misfit and old.errors.noise.max() < self.policy.resolution
-        data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if exact else 1)
+        close = old.errors.misfit < self.policy.grid_error
+        exact = close and old.errors.noise.max() < self.policy.resolution
+        fine = exact or (close and old.errors.misfit)
+        data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if fine else 1)
         finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
         finer.fits, finer._origins, finer.spent = self.fits, self._origins, self.spent
         finer._refit()
+        if close and old.errors.misfit:
+            finer.prune()
         finer._settle_errors()
         if not old.errors.misfit:
             finer.effort = finer.spent + self.effort / 10
@@ -213,7 +217,7 @@ class PartSearch(Search):
         best = None
         while self.fits and best is not (best := self.ranked()[0]):
             shorter = (x for x in self._neighbours(best) if x.form.size < best.point.form.size)
-            self._fit_all([(x, best.guess) for x in shorter], 1)
+            self._fit_all([(x, best.guess) for x in shorter], 2)
 
 
 def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | None:
