@@ -30,6 +30,7 @@ def table(tmp_path):
     return tmp_path / "in.csv"
 
 
+@pytest.mark.slow
 def test_discover_gives_the_same_law_twice_and_leaves_jax_as_it_was(tmp_path):
     experiments = cycles(MAXWELL)
     first, second = (rj.discover(experiments, key=jax.random.key(3)) for _ in range(2))

@@ -44,6 +44,7 @@ def test_the_simplest_materials_come_out_as_what_they_are(response, family, para
     assert values(chosen) == pytest.approx(parameters, rel=0.005)
 
 
+@pytest.mark.slow
 def test_a_law_that_is_no_classical_model_is_found_term_by_term():
     response = integrated(lambda y, rate, _: 50 * rate - 0.5 * y - 0.2 * y * rate**2)
     chosen = select(cycles(response)).chosen
