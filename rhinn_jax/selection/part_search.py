@@ -235,14 +235,11 @@ def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | Non
 def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Policy) -> PartSearch:
     """A finished search over all the parts that the tests can show."""
     menu, space = menu_for(tests), PartSpace(tests, policy)
-    search, steady = (
-        PartSearch.over(space, tests, menu),
-        [x for x in tests if isinstance(x, SteadyTest)],
-    )
+    search = PartSearch.over(space, tests, menu)
+    steady = [x for x in tests if isinstance(x, SteadyTest)]
     # An amplitude sweep shows both elasticity and yielding, at a fraction of a long record's cost.
-    if len(steady) < len(tests) and any(
-        isinstance(x, Moduli) and x.sweeps_amplitude for x in steady
-    ):
+    shows_both = any(isinstance(x, Moduli) and x.sweeps_amplitude for x in steady)
+    if shows_both and len(steady) < len(tests):
         scout = PartSearch.over(space, steady, menu)
         scout.effort *= _SCOUTING
         scout.start(spectrum)
