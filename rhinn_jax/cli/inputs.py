@@ -49,7 +49,8 @@ Given = Annotated[
         "FACT=VALUE",
         "A fact that the file leaves out: a held rate (1/s), stress (Pa) or strain (a fraction),"
         " frequency (Hz), omega (rad/s), stress_constant (Pa/(N m)), strain_constant (1/rad),"
-        " control (strain, stress), flow (shear, uniaxial), kind (series, curve), decimal (point,"
+        " control (strain, stress), flow (shear, uniaxial, planar), kind (series, curve),"
+        " decimal (point,"
         " comma), flagged (drop, keep) or sheet (a name, pattern or number).",
     ),
 ]

@@ -35,7 +35,7 @@ class Experiment(LabTest):
         rate: In 1/s, in place of `strain`, which is then its integral.
         n1: The first normal stress difference in Pa, with NaN where it was not measured.
         name: A label. Nothing is read from it.
-        flow: In "uniaxial" extension the strain is Hencky's, and the stress is the tensile one.
+        flow: In "uniaxial" or "planar" extension the strain is Hencky's, and the stress tensile.
         control: Which signal the instrument imposed.
         start: "rest" until time zero, "steady" flow until time zero, a steady "cycle", or "flow"
             if the sample's state is unknown. By default it is found from the data.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 
-Flow = Literal["shear", "uniaxial"]
+Flow = Literal["shear", "uniaxial", "planar"]
 Signal = Literal["strain", "rate", "stress", "n1", "storage", "loss"]
 Geometry = Literal["plate", "cone", "cylinder", "vane"]
 T = TypeVar("T", bound="LabTest")
@@ -59,7 +59,7 @@ class LabTest(abc.ABC):
         self.name = name
         self.flow: Flow = flow
         if flow not in get_args(Flow):
-            raise self._error(f"flow is {flow!r}. Use 'shear' or 'uniaxial'.")
+            raise self._error(f"flow is {flow!r}. Use 'shear', 'uniaxial' or 'planar'.")
 
     def _set_conditions(
         self,

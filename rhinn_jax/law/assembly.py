@@ -40,7 +40,11 @@ from .term import FUNCTIONS, Term
 MAX_MODES = 64
 COMPONENTS = ("xx", "xy", "yy", "zz")
 MOTION = ("shear", "pull_x", "pull_y", "pull_z")  # ∂u/∂y, then the diagonal of the gradient
-FLOWS: Mapping[Flow, tuple[float, ...]] = {"shear": (1, 0, 0, 0), "uniaxial": (0, 1, -0.5, -0.5)}
+FLOWS: Mapping[Flow, tuple[float, ...]] = {
+    "shear": (1, 0, 0, 0),
+    "uniaxial": (0, 1, -0.5, -0.5),
+    "planar": (0, 1, -1, 0),
+}
 
 # The equations above in components, for one mode. Simulations, exports and files all use these.
 EQUATIONS = {

@@ -54,7 +54,7 @@ class Protocol(eqx.Module):
         mirrored: Whether that cycle's signal reverses every half period.
         needs_steps: Whether a law to which a step in rate means nothing is refused.
         loaded: Whether `before` has a stress, which an assembly's modes must then share.
-        flow: In "uniaxial" extension the strain is Hencky's, and the stress is the tensile one.
+        flow: In extension the strain is Hencky's, and the stress is the tensile one.
     """
 
     stages: tuple[Stage, ...]
@@ -70,7 +70,7 @@ class Protocol(eqx.Module):
 
     def __check_init__(self) -> None:
         if self.flow not in get_args(Flow):
-            raise InputError(f"flow is {self.flow!r}. Use 'shear' or 'uniaxial'.")
+            raise InputError(f"flow is {self.flow!r}. Use 'shear', 'uniaxial' or 'planar'.")
 
     @property
     def control(self) -> Control:

@@ -85,7 +85,7 @@ def startup(
 ) -> Protocol:
     """A step to a constant rate: from rest, or from steady flow at the rate `before`.
 
-    In "uniaxial" `flow` the rate is Hencky's, and the stress that it gives is the tensile one.
+    In "uniaxial" or "planar" `flow` the rate is Hencky's, and the stress is the tensile one.
     """
     _require(positive={"duration": duration}, finite={"rate": rate})
     if before is not None:
