@@ -33,12 +33,14 @@ from .law.export import to_c as to_c
 from .law.export import to_python as to_python
 from .readers import ReadingWarning as ReadingWarning
 from .readers import read as read
+from .rheometer import Band as Band
 from .rheometer import Harmonics as Harmonics
 from .rheometer import Protocol as Protocol
 from .rheometer import Response as Response
 from .rheometer import Status as Status
 from .rheometer import flow_curve as flow_curve
 from .rheometer import harmonics as harmonics
+from .rheometer import load_band as load_band
 from .rheometer import moduli as moduli
 from .rheometer import predict as predict
 from .rheometer import predict_all as predict_all

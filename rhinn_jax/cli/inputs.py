@@ -23,8 +23,9 @@ _NUMBERS = {
     "rate": "1/s",
     "stress": "Pa",
     "strain": "strain units (1 is 100%)",
+    "inertia": "Pa s²",
 }
-_WORDS = ("control", "decimal", "flow", "kind", "flagged", "sheet")
+_WORDS = ("control", "decimal", "flow", "geometry", "kind", "flagged", "sheet")
 
 
 def _option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -50,8 +51,8 @@ Given = Annotated[
         "A fact that the file leaves out: a held rate (1/s), stress (Pa) or strain (a fraction),"
         " frequency (Hz), omega (rad/s), stress_constant (Pa/(N m)), strain_constant (1/rad),"
         " control (strain, stress), flow (shear, uniaxial, planar), kind (series, curve),"
-        " decimal (point,"
-        " comma), flagged (drop, keep) or sheet (a name, pattern or number).",
+        " geometry (plate, cone, cylinder, vane), inertia (Pa s²), decimal (point, comma),"
+        " flagged (drop, keep) or sheet (a name, pattern or number).",
     ),
 ]
 Only = Annotated[

@@ -1,18 +1,23 @@
 """The MODEL argument: finding the law that it names, and warning of use beyond its data."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from ..errors import InputError
 from .running import say
 
 if TYPE_CHECKING:
     from ..law import AnyLaw
+    from ..rheometer.band import Band, Bounds
 
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model.json, or carbopol for the paper's Table 1.")
+]
+WithBand = Annotated[
+    bool, typer.Option("--band/--no-band", help="Add the 90% band, if the model has one.")
 ]
 _MARGIN = 1.1  # a training record itself must not be called an extrapolation
 _UNITS = {"strain": "", "rate": " /s", "stress": " Pa", "omega": " rad/s"}
@@ -23,10 +28,21 @@ class Model(NamedTuple):
     details: Mapping[str, Any]  # the whole of the model file
     files: list[Path]  # what must not be overwritten
 
+    def bounds(self, find: "Callable[[Band], list[Bounds]]", count: int) -> "list[Bounds]":
+        """What `find` makes of the model's band, or that many empty bounds, saying why."""
+        from ..rheometer.band_file import band_from_model
+
+        try:
+            if band := band_from_model(self.law, self.details):
+                return find(band)
+        except InputError as fault:
+            say(f"Warning: there is no band on this prediction. {fault}")
+        return [{}] * count
+
     def warn(self, reached: Mapping[str, Iterable[float]]) -> None:
         """Say if the law is not determined, or if the values `reached` lie outside its data."""
         if self.details.get("determined") is False:
-            say("Warning: the data did not determine this law. Others fit as well and may differ.")
+            say('Warning: the data did not determine this law. See "verdict" in its file.')
         covered = self.details.get("range")
         if isinstance(covered, dict) and (excesses := list(_excesses(covered, reached))):
             say(f"Warning: this is outside the range that the data covered: {'; '.join(excesses)}.")

@@ -10,9 +10,9 @@ import typer
 from ..errors import InputError
 from ..files import refuse_to_overwrite
 from . import inputs
-from .models import ModelName, open_model
+from .models import ModelName, WithBand, open_model
 from .running import say
-from .tables import Figure, extremes, heading, require_figure_format, tidy_columns
+from .tables import Figure, band_columns, extremes, heading, require_figure_format, tidy_columns
 
 if TYPE_CHECKING:
     from ..data import LabTest
@@ -32,6 +32,7 @@ def predict(
         ),
     ] = None,
     figure: Figure = None,
+    band: WithBand = True,
     columns: inputs.Columns = None,
     units: inputs.Units = None,
     given: inputs.Given = None,
@@ -50,7 +51,11 @@ def predict(
     except InputError as fault:
         raise InputError(f"{model} on {', '.join(map(str, files))}: {fault}") from None
     pairs = list(zip(tests, predictions, strict=True))
-    write_table(out, [_columns(*pair) for pair in pairs], order=_as_read(tests))
+    bounds = [{}] * len(tests)
+    if band:
+        bounds = opened.bounds(lambda x: x.around(tests, predictions, steady), len(tests))
+    blocks = [_columns(*pair) | band_columns(x) for pair, x in zip(pairs, bounds, strict=True)]
+    write_table(out, blocks, order=_as_read(tests))
 
     for test, prediction in pairs:
         print(f"{test.name!r}: {_outcome(test, prediction)}")
@@ -59,7 +64,7 @@ def predict(
     if figure:
         from ..report import save_figure, tests_figure
 
-        save_figure(tests_figure(tests, predictions), figure)
+        save_figure(tests_figure(tests, predictions, bounds), figure)
         say(f"Wrote {figure}")
     if not all(prediction.ok for prediction in predictions):
         raise typer.Exit(1)

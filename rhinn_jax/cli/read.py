@@ -81,8 +81,8 @@ def _conditions(test: "LabTest") -> str:
     parts = [test.geometry] if test.geometry else []
     if ramp := test.temperature_ramp:
         parts.append(_span(np.array(ramp), " °C"))
-    elif test.temperature is not None and np.isfinite(test.temperature).any():
-        parts.append(f"{np.nanmedian(test.temperature):.3g} °C")
+    elif test.held_temperature is not None:
+        parts.append(f"{test.held_temperature:.3g} °C")
     return ", ".join(parts)
 
 

@@ -8,6 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from ..rheometer import Response
+    from ..rheometer.band import Bounds
 
 Figure = Annotated[Path | None, typer.Option(help="Write a .svg, .pdf or .png.")]
 
@@ -36,6 +37,14 @@ def tidy_columns(name: str, control: str, response: "Response", flow: str) -> di
         "control": control,
         **({} if flow == "shear" else {"flow": flow}),
         **{f"state_{state}": values for state, values in response.states.items()},
+    }
+
+
+def band_columns(bounds: "Bounds") -> dict[str, Any]:
+    return {
+        f"{heading(signal)}_{end}": values
+        for signal, ends in bounds.items()
+        for end, values in zip(("low", "high"), ends, strict=True)
     }
 
 

@@ -41,6 +41,9 @@ class History(eqx.Module):
         coefficients, since = xp.asarray(self.coefficients)[piece], time - starts[piece]
         return reduce(lambda total, c: total * since + c, xp.moveaxis(coefficients, -1, 0))
 
+    def times(self, factor: float) -> "History":
+        return History(self.starts, factor * np.asarray(self.coefficients), self.period)
+
     def padded(self, pieces: int) -> "History":
         """The same signal in that many pieces, by repeating the last."""
         starts, coefficients = np.asarray(self.starts), np.asarray(self.coefficients)

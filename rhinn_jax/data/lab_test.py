@@ -85,6 +85,12 @@ class LabTest(abc.ABC):
         return Conditions(temperature=temperature, geometry=self.geometry, inertia=self.inertia)
 
     @property
+    def held_temperature(self) -> float | None:
+        """Its typical temperature, if that is known."""
+        known = self.temperature is not None and np.isfinite(self.temperature).any()
+        return float(np.nanmedian(np.asarray(self.temperature))) if known else None
+
+    @property
     def temperature_ramp(self) -> tuple[float, float] | None:
         """The lowest and highest temperature, if the test was not at one."""
         return ramp_in(self.temperature)

@@ -106,14 +106,9 @@ def _described(clash: _Meeting) -> str:
     sources = {x.tests[0].source and x.tests[0].source.file for x in (clash.first, clash.second)}
     repeated = clash.first.against == clash.second.against and len(sources) == 1 and all(sources)
     lead = "The sample changed between tests" if repeated else "Tests contradict each other"
-    if ramp := ramp_in(_temperatures(clash.first.tests[0], clash.second.tests[0])):
+    if ramp := ramp_in(np.array([x.tests[0].held_temperature for x in clash[:2]], float)):
         lead = f"Tests at {ramp[0]:.3g} and {ramp[1]:.3g} °C differ, and a law has one temperature"
     return f"{lead}: {clash.where}, {_named(clash.first)} gives {values}."
-
-
-def _temperatures(*tests: LabTest) -> np.ndarray:
-    known = (x.temperature for x in tests if x.temperature is not None)
-    return np.array([np.nanmedian(x) for x in known if np.isfinite(x).any()])
 
 
 def _curves(tests: Sequence[LabTest]) -> Iterator[_Curve]:

@@ -1,6 +1,6 @@
 """Which experiments to train on, which to hold out, and which to leave out altogether."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,16 @@ from ..data import (
     spare,
     why_untrainable,
 )
+from ..data.inertia import coasted
 from ..errors import NoLawFound
-from ..rheometer import measurements
+from ..readers.tidy import signals_of
 from ..selection import DEFAULT_POLICY, Policy
 from .contradictions import resolve
 
 _STRAIN_NOISE_COUNTS = 4  # times, if the strain is imposed, since it is differentiated twice
 _LONG, _TRANSIENT, _LAST = 16, 8, 1.5  # cycles
 _MOST_LISTED = 8
+_ROUNDING, _MOST_COMPARED = 2e-5, 100  # by which a copy may differ, and from how many tests
 _COARSE = 0.5  # strain between samples, within which most materials have yielded
 _PRE_SHEAR = 5.0  # times the largest amplitude
 
@@ -40,7 +42,11 @@ def plan(experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAUL
     left_out: dict[str, list[LabTest]] = {}
     steady: list[LabTest] = []
     described: dict[Experiment, Description] = {}
-    for experiment in experiments:
+    copies = list(_copies([*dict.fromkeys(experiments)]))
+    for copy, first in copies:
+        left_out.setdefault(f"its samples are a copy of those of {first.name!r}", []).append(copy)
+    repeated = {copy for copy, _ in copies}
+    for experiment in (x for x in dict.fromkeys(experiments) if x not in repeated):
         if fault := why_untrainable(experiment):
             left_out.setdefault(fault, []).append(experiment)
         elif isinstance(experiment, Experiment):
@@ -89,7 +95,7 @@ def _split(x: LabTest) -> list[LabTest]:
     """A long oscillation as its transient and its steady cycle, which are far cheaper to fit."""
     if not isinstance(x, Experiment) or x.start == "cycle" or not x.period:
         return [x]
-    if _follows_coasting(x):  # no law can follow that history, so only the last cycles count
+    if _follows_coasting(x):  # how the motor stopped went unrecorded, so only the last cycles count
         return [_after(x, x.elapsed[-1] - _LAST * x.period)]
     if (
         x.elapsed[-1] < _LONG * x.period
@@ -109,7 +115,7 @@ def _after(x: Experiment, elapsed: float) -> Experiment:
 
 def _follows_coasting(x: Experiment) -> bool:
     record = x.previous
-    while record and not _coasts(record):
+    while record and not coasted(record):
         record = record.previous
     return record is not None
 
@@ -120,17 +126,28 @@ def _objection(x: Experiment, noisy: bool, amplitudes: list[float]) -> str | Non
     far = amplitudes and np.ptp(x.strain) > _PRE_SHEAR * max(amplitudes)
     if far and not x.period and np.median(np.abs(np.diff(x.strain))) > _COARSE:
         return "pre-shear or a flow curve, sampled too slowly to show the response"
-    if _coasts(x):
-        return "the strain runs on without a stress, as only the instrument's inertia can make it"
+    if coasted(x) and not x.inertia:
+        return (
+            "the strain runs on without a stress, which takes an inertia. Add --given inertia=VALUE"
+        )
     return None
 
 
-def _coasts(x: Experiment) -> bool:
-    """Whether it is a recovery that ends further along the load's direction than it began."""
-    if not (x.shape[0] == "recovery" and x.previous and x.previous.has("stress")):
-        return False
-    origin = measurements([x])[0].protocols[0].origin
-    return bool((x.strain[-1] - origin) * x.previous.stress[-1] > 0)
+def _copies(tests: Sequence[LabTest]) -> Iterator[tuple[LabTest, LabTest]]:
+    """Each test that repeats an earlier one's very samples, as no second measurement would."""
+    seen: dict[Hashable, list[tuple[LabTest, np.ndarray]]] = {}
+    for x in tests:
+        signals = signals_of(x) | ({"time": x.elapsed} if isinstance(x, Experiment) else {})
+        table = np.nan_to_num([*signals.values()])
+        allowed = _ROUNDING * np.abs(table).max(axis=1, keepdims=True)
+        allowed = allowed if isinstance(x, Experiment) else _ROUNDING * np.abs(table)
+        history = (x.previous, x.before, x.control) if isinstance(x, Experiment) else ()
+        alike = seen.setdefault((*signals, table.shape, x.flow, x.geometry, *history), [])
+        recent = alike[-_MOST_COMPARED:]
+        if first := next((y for y, other in recent if (abs(table - other) <= allowed).all()), None):
+            yield x, first
+        else:
+            alike.append((x, table))
 
 
 def _listed(experiments: Sequence[LabTest]) -> str:

@@ -14,6 +14,8 @@ from ..files import PathLike
 from ..law import AnyLaw, Law, save_law, to_model
 from ..law.notation import PYTHON
 from ..readers.tidy import signals_of
+from ..rheometer import Band
+from ..rheometer.band_file import band_to_model
 from ..selection import Candidate, Comparison, Estimate, FitStatus, Selection, compare
 from ..selection.summary import mean_error
 from .planning import Plan
@@ -83,6 +85,10 @@ class Discovery:
         return self.selection.chosen.law
 
     @property
+    def band(self) -> Band:
+        return self.selection.band
+
+    @property
     def determined(self) -> bool:
         return self.selection.verdict.determined
 
@@ -122,17 +128,21 @@ class Discovery:
         lines += ["The fit also allowed for these, which the errors above do not:", *fitted] * bool(
             fitted
         )
-        lines += (*selection.cautions, *self.contradictions)
+        lines += (*selection.instrument.sentences(), *selection.cautions, *self.contradictions)
         lines += [f"Failed physical check: {c.name}" for c in selection.checks if not c.passed]
         return "\n".join([*lines, "", str(selection.verdict)])
 
     def save(self, path: PathLike) -> None:
         """Write `model.json`: the law, then all that is known about it."""
-        selection, covered = self.selection, self.selection.covered
+        selection, covered, verdict = self.selection, self.selection.covered, self.selection.verdict
         details = _described(selection.chosen) | {
             "determined": self.determined,
-            "verdict": str(selection.verdict),
-            "next_experiments": [x._asdict() for x in selection.verdict.next_experiments],
+            "verdict": str(verdict),
+            "expected_error": verdict.expected_error,
+            "trust": {x.kind: _filled(x._asdict() | {"kind": None}) for x in verdict.trust},
+            "unmeasured": [x.kind for x in verdict.trust[-2:] if not x.measured],
+            "next_experiments": [_filled(x._asdict()) for x in verdict.next_experiments],
+            "instrument": _filled(selection.instrument._asdict()),
             "range": {name: getattr(covered, name) for name in ("strain", "rate", "stress")}
             | {"omega": [covered.slowest, covered.fastest]},
             "quantities": {x.name: _estimate(x) for x in selection.quantities},
@@ -142,6 +152,7 @@ class Discovery:
             "checks": dict(selection.checks),
             "cautions": selection.cautions,
             "rivals": [_described(x) | {"disagreement": apart} for x, apart in selection.rivals],
+            "band": band_to_model(self.band),
             "best_by_size": [_described(x) for x in selection.by_size],
             "classical": [_described(x) for x in selection.classical],
             "trained_on": [_fingerprint(w) for w in selection.comparisons],
@@ -154,13 +165,20 @@ class Discovery:
         save_law(self.law, path, **details)
 
 
+def _filled(entries: dict[str, Any]) -> dict[str, Any]:
+    return {name: x for name, x in entries.items() if x is not None}
+
+
 def fitted_values(comparison: Comparison, law: AnyLaw) -> str:
-    """The offset and the starting values that a fit allowed a record, in words."""
+    """The gain, offset and starting values that a fit allowed a record, in words."""
     units = {"stress": "Pa", "rate": "1/s", "strain": "1"} | dict(
         zip(law.states, law.state_units, strict=True)
     )
     observable, parts = next(iter(comparison.experiment.measured)), []
     for name, value in comparison.fitted.items():
+        if name == "gain":
+            parts.append(f"gain {value:.3f}")
+            continue
         unit = units[observable if name == "offset" else name]
         what = f"{observable} offset" if name == "offset" else f"starting {name}"
         parts.append(f"{what} {value:.3g}" + f" {unit}" * (unit not in ("1", None)))

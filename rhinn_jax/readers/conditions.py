@@ -38,16 +38,17 @@ def temperature_of(table: Table) -> np.ndarray | None:
     return np.full(table.lines.size, stated) if np.isfinite(stated) else None
 
 
-def apparatus_of(table: Table, note: Note) -> Conditions:
+def apparatus_of(table: Table, hints: Hints, note: Note) -> Conditions:
     """The geometry and the inertia."""
     word = only("geometry", table.words("geometry"))
-    geometry = geometry_in(word) if word else table.context.geometry
+    geometry = hints.geometry or (geometry_in(word) if word else table.context.geometry)
     if word and not geometry:
         note(f"the geometry {word!r} is not known. Write plate, cone, cylinder or vane.")
     known = table.context.constants
     moment = known.get("instrument_inertia", np.nan) + known.get("geometry_inertia", np.nan)
     inertia = moment * known.get("stress_constant", np.nan) / known.get("strain_constant", np.nan)
-    inertia = next(iter(x for x in (*table.values("inertia")[:1], inertia) if x >= 0), None)
+    stated = (hints.inertia, *table.values("inertia")[:1], inertia)
+    inertia = next((x for x in stated if x is not None and x >= 0), None)
     return Conditions(geometry=geometry, inertia=None if inertia is None else float(inertia))
 
 

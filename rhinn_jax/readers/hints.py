@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from ..data import Control, Flow
+from ..data import Control, Flow, Geometry
 from ..errors import InputError
 from .units import to_si
 
@@ -38,6 +38,7 @@ CHOICES = {
     "kind": ("series", "curve"),
     "flagged": ("drop", "keep"),
     "flow": get_args(Flow),
+    "geometry": get_args(Geometry),
 }
 HELD = ("rate", "stress", "strain")
 
@@ -55,6 +56,7 @@ class Hints:
         rate, stress, strain: The value, in 1/s, Pa or as a fraction, at which a signal that has no
             column was held. For moduli, a stress or strain is the amplitude.
         flow: Of a table that does not state it.
+        geometry, inertia: As in `Conditions`. They replace what a file says.
         kind: Whether a table of time, rate and stress is a time "series" or a flow "curve".
         flagged: Whether to "keep" the points that the instrument flags as out of range.
         sheet: The sheets of a workbook to read: a name, a pattern or a number, counting from 1.
@@ -72,6 +74,8 @@ class Hints:
     stress: float | None = None
     strain: float | None = None
     flow: Flow | None = None
+    geometry: Geometry | None = None
+    inertia: float | None = None
     kind: Literal["series", "curve"] | None = None
     flagged: Literal["drop", "keep"] = "drop"
     sheet: str | int | None = None
@@ -92,6 +96,8 @@ class Hints:
         for fact in ("frequency", "stress_constant", "strain_constant"):
             if (value := getattr(self, fact)) is not None and not 0 < value < math.inf:
                 raise InputError(f"The {fact} is given as {value:g}. Give a positive number.")
+        if not 0 <= (self.inertia or 0) < math.inf:
+            raise InputError(f"The inertia is given as {self.inertia:g}. Give zero or more.")
         if len(self.held) > 1:
             raise InputError(
                 f"Both {' and '.join(self.held)} are given. Give the one that was held."

@@ -64,7 +64,8 @@ def record_of(step: Step, name: str, constants: Constants, hints: Hints, note: N
         step._replace(table=table), columns, stated, constants, note
     )
     rate = table.values("rate")[rows]
-    facts: dict[str, Any] = {"flow": flow_of(step.table, hints), **apparatus_of(step.table, note)}
+    facts: dict[str, Any] = {"flow": flow_of(step.table, hints)}
+    facts |= apparatus_of(step.table, hints, note)
     facts |= {"start": "cycle", "period": period} if period else stated_history(table)
     if table.context.from_rest and 0 <= time[0] < time[-1] / 2 and not facts.get("start"):
         facts["start"] = "rest"

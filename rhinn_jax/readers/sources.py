@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Experiment, LabTest
+from ..data.inertia import evident_inertia
 from ..errors import InputError
 from .collection import SHOWN_NAMES, Collection, Contents, nothing_usable
 from .hints import Hints
@@ -88,7 +89,23 @@ def survey(sources: Iterable[Any], hints: Hints) -> Reading:
             test.source = test.source and test.source._replace(file=file, place=place)
     found = (each for part in parts for each in part.found)
     ordered = sorted(found, key=lambda each: not isinstance(each.experiment, Experiment))
-    return Reading(_uniquely_named(ordered), notes)
+    tests = _uniquely_named(ordered)
+    return Reading(tests, notes + _supply_inertia(tests))
+
+
+def _supply_inertia(tests: list[LabTest]) -> list[str]:
+    """Give the tests under stress control the inertia that some of them show, with a note."""
+    unknown = [x for x in tests if x.inertia is None]
+    with np.errstate(all="ignore"):
+        if not (inertia := evident_inertia(unknown)):
+            return []
+    for x in unknown:
+        if isinstance(x, Experiment) and x.control == "stress":
+            x.inertia = inertia
+    return [
+        f"The tests under stress control show an inertia of {inertia:.3g} Pa s², which is allowed"
+        " for. If you know the instrument's own, add --given inertia=VALUE."
+    ]
 
 
 def _part(source: Any, hints: Hints) -> _Part:

@@ -98,7 +98,8 @@ def steady_test_of(
             raise Unusable(f"line {table.lines[0]} sums up other rows, and is no test. Delete it.")
         note(f"line {table.lines[0]} is a test by itself. If it belongs to another, mend its name.")
     columns = settings | responses | _present(temperature=temperature_of(table))
-    arguments = {label: x[valid] for label, x in columns.items()} | apparatus_of(table, note)
+    arguments = {label: x[valid] for label, x in columns.items()}
+    arguments |= apparatus_of(table, hints, note)
     flow = flow_of(table, hints if kind is not Moduli else Hints())
     test = kind(**arguments, name=name, flow=flow)  # pyright: ignore
     test.source = Source(table.lines[valid])

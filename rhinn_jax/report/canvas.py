@@ -14,6 +14,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -75,6 +76,21 @@ def line(axes: Axes, x: Any, y: Any, *style: str, **options: Any) -> None:
         kept = np.unique(np.array([rows.argmin(1), rows.argmax(1)]) + stride * np.arange(len(rows)))
         x, y = x[kept], y[kept]
     axes.plot(x, y, *style, **{"linewidth": 1.4, "markersize": 4} | options)
+
+
+def shade(axes: Axes, x: Any, ends: Any, tint: str, positive: bool = False) -> None:
+    """Fill a band between its low and high `ends`, without widening the panel to hold it."""
+    x, ends = np.asarray(x), np.asarray(ends)
+    kept = np.s_[:: math.ceil(x.size / _MOST_POINTS)]
+    low, high = ends[:, kept].clip(1e-300) if positive else ends[:, kept]
+    points = np.c_[x[kept], low], np.c_[x[kept], high]
+    strips = np.stack([points[0][:-1], points[0][1:], points[1][1:], points[1][:-1]], axis=1)
+    strips = strips[np.isfinite(strips).all(axis=(1, 2))]
+    # A loop doubles back, so each of its runs in one direction is filled by itself.
+    turns = np.flatnonzero(np.diff(np.sign(strips[:, 1, 0] - strips[:, 0, 0]))) + 1
+    runs = [run for run in np.split(strips, turns) if run.size]
+    outlines = [np.concatenate([run[:, 0], run[-1, 1:3], run[::-1, 3]]) for run in runs]
+    axes.add_collection(PolyCollection(outlines, color=tint, alpha=0.2, lw=0), autolim=False)
 
 
 def finish(

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..data import Experiment, FlowCurve, LabTest, Moduli
-from .canvas import MEASURED, colour, finish, label, legend, line, panels
+from ..rheometer.band import Bounds
+from .canvas import MEASURED, colour, finish, label, legend, line, panels, shade
 from .protocol_figures import AMPLITUDE, AXES, FREQUENCY, MODULI, draw_moduli
 
 MOST_TESTS = 200  # in one report or figure
@@ -17,23 +18,35 @@ _DOTS = {"markersize": 4.5, "markeredgewidth": 0, "color": MEASURED}
 _NORMAL = {"markersize": 3.5, "markerfacecolor": "white", "color": MEASURED}
 
 
-def tests_figure(tests: Sequence[LabTest], predictions: Sequence[Any]) -> Figure:
-    """A panel for each of the first 200 tests, with what `predict` gave for it."""
+def tests_figure(
+    tests: Sequence[LabTest], predictions: Sequence[Any], bounds: Sequence[Bounds] = ()
+) -> Figure:
+    """A panel for each of the first 200 tests, with what `predict` gave and any band on that."""
     figure, axes = panels(min(len(tests), MOST_TESTS), columns=3 if len(tests) < 25 else 6)
     for index, (panel, test, prediction) in enumerate(zip(axes, tests, predictions, strict=False)):
-        draw_test(panel, test, prediction, label(test.name), with_key=index == 0)
+        band = bounds[index] if bounds else {}
+        draw_test(panel, test, prediction, band, label(test.name), with_key=index == 0)
     return figure
 
 
 def draw_test(
-    axes: Axes, test: LabTest, prediction: Any, title: str, with_key: bool, simpler: Any = None
+    axes: Axes,
+    test: LabTest,
+    prediction: Any,
+    band: Bounds,
+    title: str,
+    with_key: bool,
+    simpler: Any = None,
 ) -> None:
-    """Points are measured and lines predicted. `simpler` is a single equation's prediction."""
+    """Points are measured, lines predicted, and the band shaded.
+
+    `simpler` is a single equation's prediction.
+    """
     if isinstance(test, Moduli):
-        _moduli(axes, test, prediction, title)
+        _moduli(axes, test, prediction, band, title)
     elif isinstance(test, FlowCurve):
         order = np.argsort(test.swept)
-        _stresses(axes, test.swept[order], test, prediction, order, np.abs)
+        _stresses(axes, test.swept[order], test, prediction, band, order, np.abs)
         finish(
             axes,
             _axis("rate", test),
@@ -43,7 +56,7 @@ def draw_test(
         )
     else:
         assert isinstance(test, Experiment)
-        _series(axes, test, prediction, simpler, title)
+        _series(axes, test, prediction, band, simpler, title)
     if with_key or isinstance(test, Moduli) or "n1" in test.measured:
         legend(axes)
 
@@ -57,7 +70,7 @@ def _axis(signal: str, test: LabTest) -> str:
     return (stretched if test.flow != "shear" else {}).get(signal) or AXES[signal]
 
 
-def _moduli(axes: Axes, test: Moduli, prediction: Moduli, title: str) -> None:
+def _moduli(axes: Axes, test: Moduli, prediction: Moduli, band: Bounds, title: str) -> None:
     order = np.argsort(test.swept)
     unknown = np.full(order.size, np.nan)
     for source, name, style in (
@@ -66,10 +79,14 @@ def _moduli(axes: Axes, test: Moduli, prediction: Moduli, title: str) -> None:
     ):
         moduli = (source.measured.get(signal, unknown)[order] for signal in ("storage", "loss"))
         draw_moduli(axes, test.swept[order], *moduli, name, **style)  # pyright: ignore[reportCallIssue]
+    for ends in band.values():
+        shade(axes, test.swept[order], np.array(ends)[:, order], colour(0), positive=True)
     finish(axes, AMPLITUDE if test.sweeps_amplitude else FREQUENCY, MODULI, title, log="xy")
 
 
-def _stresses(axes: Axes, x: Any, test: LabTest, prediction: Any, rows: Any, shown: Any) -> None:
+def _stresses(
+    axes: Axes, x: Any, test: LabTest, prediction: Any, band: Bounds, rows: Any, shown: Any
+) -> None:
     """The stress, and N1 if that was measured, each as `shown` makes it."""
     for signal, name, dots, dashes in (("stress", "", _DOTS, "-"), ("n1", "N1 ", _NORMAL, "--")):
         if signal in test.measured:
@@ -78,9 +95,15 @@ def _stresses(axes: Axes, x: Any, test: LabTest, prediction: Any, rows: Any, sho
         if predicted is not None and (signal == "stress" or signal in test.measured):
             style = {"color": colour(signal == "n1"), "linewidth": 1.1, "label": f"{name}law"}
             line(axes, x, shown(predicted[rows]), dashes, **style)
+            if signal in band:
+                # An end of the band that has crossed zero must not be folded back.
+                factor = shown(np.sign(predicted[rows])) * np.sign(predicted[rows])
+                shade(axes, x, factor * np.array(band[signal])[:, rows], style["color"])
 
 
-def _series(axes: Axes, test: Experiment, prediction: Any, simpler: Any, title: str) -> None:
+def _series(
+    axes: Axes, test: Experiment, prediction: Any, band: Bounds, simpler: Any, title: str
+) -> None:
     time, (shape, size) = test.time, test.shape
     crowded = bool(0 <= time[0] <= np.median(time) < time[-1] / _CROWDED)
     starts_up = shape == "steady rate" and test.start == "rest"
@@ -92,7 +115,13 @@ def _series(axes: Axes, test: Experiment, prediction: Any, simpler: Any, title: 
         # Start-up is drawn as a viscosity, which puts every rate on one linear envelope.
         growth = starts_up and "n1" not in test.measured
         _stresses(
-            axes, time, test, prediction, np.s_[:], lambda x: np.abs(x) / size if growth else x
+            axes,
+            time,
+            test,
+            prediction,
+            band,
+            np.s_[:],
+            lambda x: np.abs(x) / size if growth else x,
         )
         name = "η⁺ (Pa s)" if test.flow == "shear" else "Extensional η⁺ (Pa s)"
         log = "xy" if starts_up else "x" * crowded
@@ -114,6 +143,8 @@ def _series(axes: Axes, test: Experiment, prediction: Any, simpler: Any, title: 
     if simpler is not None:
         draw(simpler, "--", color=colour(1), linewidth=1, label="single equation")
     draw(prediction, color=colour(0), linewidth=1.1, label="law")
+    if up in band and up == test.observable:
+        shade(axes, known[across][loop], np.array(band[up])[:, loop], colour(0))
     relaxes = shape == "step strain" and crowded
     log = "xy" if relaxes else "x" * (crowded and across == "time")
     finish(axes, _axis(across, test), _axis(up, test), title, log=log)

@@ -1,4 +1,4 @@
-"""Figures of a discovery. They draw what the result holds, and simulate nothing."""
+"""Figures of a discovery. They draw what the result holds."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -68,11 +68,12 @@ def report_panels(found: Discovery, most: int = MOST_TESTS) -> Iterator[Panel]:
     selection, drawn = found.selection, _drawn(numbered(found), most)
     simpler = selection.without_states
     single = {x.experiment: x.response for x in simpler.comparisons} if simpler else {}
-    for index, x in enumerate(drawn):
+    tests, responses, *_ = zip(*(x.comparison for x in drawn), strict=True)
+    for index, (x, band) in enumerate(zip(drawn, found.band.around(tests, responses), strict=True)):
         outcome = x.comparison.response.failure() or f"Error {x.comparison.error:.2%}."
         test, response, *_ = x.comparison
         title, simple = f"{x.number}. {label(test.name)}", single.get(test)
-        options = {"title": title, "with_key": index == 0, "simpler": simple}
+        options = {"title": title, "with_key": index == 0, "simpler": simple, "band": band}
         draw = partial(draw_test, test=test, prediction=response, **options)
         yield Panel(f"loop-{x.number:02}", "loops", f"{x.use.capitalize()}. {outcome}", draw)
     series = [x for x in drawn if isinstance(x.comparison.experiment, Experiment)]

@@ -1,6 +1,8 @@
 """A virtual rheometer: any standard test, or any measured one, on any law."""
 
 from . import protocols
+from .band import Band
+from .band_file import load_band
 from .experiments import predict, predict_all, read_off, simulated_experiment
 from .fourier import Harmonics, harmonics
 from .grid import Grid
@@ -11,6 +13,7 @@ from .solving import simulate, solve
 from .sweeps import flow_curve, moduli, steady_cycles
 
 __all__ = [
+    "Band",
     "Grid",
     "Harmonics",
     "Measurement",
@@ -19,6 +22,7 @@ __all__ = [
     "Status",
     "flow_curve",
     "harmonics",
+    "load_band",
     "measurements",
     "moduli",
     "predict",

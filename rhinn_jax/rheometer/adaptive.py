@@ -90,10 +90,9 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
             signal = signal.padded(size := padded_size(max(sizes)))
         xp = namespace(stage)
         stops = xp.concatenate([stage.time, xp.full(size + 1 - count, stage.duration)])
-        steps = steps and integrates_steps(law, stage.control)
-        kinds = systems_for(law, stage.control)
-        signal, stops, state = _floats((signal, stops, state))
-        result = _stage(law, signal, stops, state, tolerance, kinds, steps)
+        steps = steps and integrates_steps(law, stage)
+        inputs = _floats((signal, stage.inertia, stops, state))
+        result = _stage(law, *inputs, tolerance, systems_for(law, stage), steps)
         state, samples = _on_host(result)
         samples = jax.tree.map(lambda x: x[:count], samples)
         reached[id(stage)] = state = _settled(stage, state, samples[0]) if stage.settles else state
@@ -106,12 +105,11 @@ def _solve(law: AnyLaw, protocols: Sequence[Protocol], tolerance: Any) -> list[R
             state, _ = run(stage, state, True)
         shown = protocol.origin
         if protocol.period is not None:
-            signal, kinds = protocol.stages[0].signal, systems_for(law, protocol.control)
+            (stage,) = protocol.stages
+            signal, kinds = stage.signal, systems_for(law, stage)
             signal = signal.padded(_LEAST_SIZE) if isinstance(signal, History) else signal
-            signal, period, state = _floats((signal, protocol.period, state))
-            state = _on_host(
-                _cycle(law, signal, period, state, tolerance, kinds, protocol.mirrored)
-            )
+            inputs = _floats((signal, stage.inertia, protocol.period, state))
+            state = _on_host(_cycle(law, *inputs, tolerance, kinds, protocol.mirrored))
             shown = shown + state.sample.strain
         state = state._replace(
             sample=state.sample._replace(time=protocol.clock, strain=shown),
@@ -185,10 +183,11 @@ def _instant(signal: PyTree, time: Scalar | float, shift: Scalar | float = 0.0) 
     return Leg(signal, jnp.asarray(time, float), jnp.zeros(()), jnp.zeros(()), shift)
 
 
-@partial(jax.jit, static_argnums=(5, 6))
+@partial(jax.jit, static_argnums=(6, 7))
 def _cycle(
     law: AnyLaw,
     signal: PyTree,
+    inertia: Scalar | None,
     period: Scalar,
     rest: _State,
     tolerance: Scalar,
@@ -206,13 +205,14 @@ def _cycle(
         found = start.status == Status.OK.value
         return _after(system, rest, start, jax.tree.map(partial(jnp.where, found), first, end))
 
-    return on_system(kinds, law, rest.origin, rest.flow, shoot)
+    return on_system(kinds, law, rest.origin, rest.flow, inertia, shoot)
 
 
-@partial(jax.jit, static_argnums=(5, 6))
+@partial(jax.jit, static_argnums=(6, 7))
 def _stage(
     law: AnyLaw,
     signal: PyTree,
+    inertia: Scalar | None,
     stops: Array,
     state: _State,
     tolerance: Scalar,
@@ -256,7 +256,7 @@ def _stage(
         return _after(system, state, after, end), (samples, *shown), ~reached[1:]
 
     after, (samples, states, n1), failed = on_system(
-        kinds, law, state.origin, state.flow, integrate
+        kinds, law, state.origin, state.flow, inertia, integrate
     )
     unknown = partial(undefined_where, inputs=(law, signal, stops))
     lost = {name: unknown(failed, getattr(samples, name)) for name in kinds[0].outputs}

@@ -115,3 +115,19 @@ class AssemblyUnderStress(_AssemblySystem):
     def derivative(self, unknowns: Vector, imposed: Imposed) -> Vector:
         rate = self._rate(unknowns, imposed)
         return jnp.append(rate, self.rates(self.hidden(unknowns), rate))
+
+
+class AssemblyWithInertia(_AssemblySystem):
+    """The motor accelerates under the stress that the sample does not bear."""
+
+    inertia: Scalar
+    responses, outputs, stepped = ("strain", "rate"), ("strain", "rate", "stress"), 0
+
+    def sample(self, time: Scalar, unknowns: Vector, imposed: Imposed) -> Sample:
+        strain, rate = unknowns[:2]
+        return Sample(time, strain, rate, self.stresses(self.hidden(unknowns), rate)[0])
+
+    def derivative(self, unknowns: Vector, imposed: Imposed) -> Vector:
+        hidden, rate = self.hidden(unknowns), unknowns[1]
+        accel = (imposed.value - self.stresses(hidden, rate)[0]) / self.inertia
+        return jnp.concatenate([jnp.stack([rate, accel]), self.rates(hidden, rate)])

@@ -9,12 +9,12 @@ import numpy as np
 from jax.core import Tracer
 from jaxtyping import Array, Scalar
 
-from ..data import Control
 from ..data.arrays import namespace
 from ..errors import InputError
 from ..law import AnyLaw, Assembly, Law
-from .assembly_systems import AssemblyUnderStrain, AssemblyUnderStress
-from .systems import AccelFromStress, RateFromStress, StrainControl, System
+from .assembly_systems import AssemblyUnderStrain, AssemblyUnderStress, AssemblyWithInertia
+from .protocol import Stage
+from .systems import AccelFromStress, LawWithInertia, RateFromStress, StrainControl, System
 
 T = TypeVar("T")
 Kinds = tuple[type[System], ...]
@@ -29,18 +29,22 @@ def can_step(law: AnyLaw) -> bool:
     )
 
 
-def integrates_steps(law: AnyLaw, control: Control) -> bool:
+def integrates_steps(law: AnyLaw, stage: Stage) -> bool:
     """Whether a step in the rate or the stress moves the law's unknowns, and can be followed."""
+    if stage.inertia is not None:
+        return False
     if isinstance(law, Assembly):
-        return control == "stress" and not law.is_viscous
-    return control == "stress" or can_step(law)
+        return stage.control == "stress" and not law.is_viscous
+    return stage.control == "stress" or can_step(law)
 
 
-def systems_for(law: AnyLaw, control: Control) -> Kinds:
+def systems_for(law: AnyLaw, stage: Stage) -> Kinds:
     """How the law may be solved. With traced coefficients on γ̈, which may be zero, in two ways."""
+    if stage.inertia is not None:
+        return (AssemblyWithInertia if isinstance(law, Assembly) else LawWithInertia,)
     if isinstance(law, Assembly):
-        return (AssemblyUnderStrain if control == "strain" else AssemblyUnderStress,)
-    if control == "strain":
+        return (AssemblyUnderStrain if stage.control == "strain" else AssemblyUnderStress,)
+    if stage.control == "strain":
         return (StrainControl,)
     holds_accel = _holds_accel(law)
     if not isinstance(holds_accel, Tracer) and not holds_accel:
@@ -56,13 +60,18 @@ def systems_for(law: AnyLaw, control: Control) -> Kinds:
 
 
 def on_system(
-    kinds: Kinds, law: AnyLaw, origin: Scalar, flow: Array, function: Callable[[System], T]
+    kinds: Any,
+    law: AnyLaw,
+    origin: Scalar,
+    flow: Array,
+    inertia: Scalar | None,
+    function: Callable[[System], T],
 ) -> T:
     """`function` of whichever of `systems_for` the law's coefficients call for."""
+    motor = () if inertia is None else (inertia,)
     if isinstance(law, Assembly):
-        kind: Any = kinds[0]
-        return function(kind(law, origin, flow))
-    branches = [lambda law, kind=kind: function(kind(law, origin)) for kind in kinds]
+        return function(kinds[0](law, origin, flow, *motor))
+    branches = [lambda law, kind=kind: function(kind(law, origin, *motor)) for kind in kinds]
     return jax.lax.switch(jnp.asarray(_holds_accel(law), int), branches, law)
 
 

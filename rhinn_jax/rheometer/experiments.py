@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import jax
@@ -15,6 +16,7 @@ from ..errors import InputError
 from ..law import AnyLaw, Assembly
 from .grid import Grid
 from .measurement import Measurement, measurements
+from .plates import UNIFORM, Rings
 from .protocol import Protocol
 from .response import Response
 from .solving import solve
@@ -46,11 +48,12 @@ def predict_all(
     if traced and any(x.rows is not None for x in every):
         raise InputError("A steady test is predicted on the host. Trace moduli or flow_curve.")
     with nullcontext() if traced else jax.enable_x64():
-        series = iter(solve(law, [x.protocols[0] for x in every if x.rows is None]))
-    return [
-        read_off(law, x, [next(series)] if x.rows is None else _steady_states(law, x.protocols))
-        for x in every
-    ]
+        series = iter(solve(law, [run for x in every if x.rows is None for run in x.runs]))
+
+    def responses(x: Measurement) -> list[Response]:
+        return [*islice(series, len(x.runs))] if x.rows is None else _steady_states(law, x.runs)
+
+    return [read_off(law, x, responses(x)) for x in every]
 
 
 def _steady_states(law: AnyLaw, protocols: Sequence[Protocol]) -> list[Response]:
@@ -60,10 +63,13 @@ def _steady_states(law: AnyLaw, protocols: Sequence[Protocol]) -> list[Response]
 
 
 def read_off(law: AnyLaw, measurement: Measurement, responses: Sequence[Response]) -> Any:
-    """What `predict` returns, from the response to each of the measurement's protocols."""
+    """What `predict` returns, from the response to each of the measurement's runs."""
     x, is_tensor = measurement.experiment, isinstance(law, Assembly)
+    rings = zip(*measurement.by_ring(responses), strict=True)
+    responses = [_summed(measurement.rings, each) for each in rings]
     if isinstance(x, Experiment):
-        return replace(responses[0], time=x.time)
+        stress = responses[0].stress + measurement.inertial_stress(x.time)
+        return replace(responses[0], time=x.time, stress=stress)
     assert isinstance(x, SteadyTest)
     columns: dict[Signal, Any] = {"stress": 0 * x.swept, "n1": 0 * x.swept if is_tensor else None}
     if isinstance(x, Moduli):
@@ -74,6 +80,23 @@ def read_off(law: AnyLaw, measurement: Measurement, responses: Sequence[Response
             samples = np.array([r.n1 if signal == "n1" else r.stress for r in responses])
             column[measurement.rows] = (measurement.weights(signal) * samples).sum(axis=1)
     return x.replace(**{str(signal): column for signal, column in columns.items()})
+
+
+def _summed(rings: Rings, responses: Sequence[Response]) -> Response:
+    """What the instrument shows of its rings. The states are those of the outermost."""
+    if rings is UNIFORM:
+        return responses[0]
+
+    def total(signal: Signal) -> Any:
+        parts = zip(rings.weights_of(signal), responses, strict=True)
+        return sum(weight * getattr(x, signal) for weight, x in parts)
+
+    last, statuses = responses[-1], [x.status for x in responses]
+    xp = namespace(statuses)
+    signals = (
+        ("strain", "rate", "stress") if last.n1 is None else ("strain", "rate", "stress", "n1")
+    )
+    return replace(last, status=xp.max(xp.stack(statuses)), **{x: total(x) for x in signals})
 
 
 def simulated_experiment(

@@ -5,21 +5,27 @@ This is decided here, once. Fits, predictions and every stated error all take it
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from ..data import Experiment, FlowCurve, History, LabTest, Moduli, Signal, noise_level
+from ..data.inertia import felt_inertia
 from ..data.shape import LARGEST_STEP
 from ..data.starts import counted_from
 from ..errors import InputError
 from .histories import leading_in, polynomial, stages_of
+from .plates import UNIFORM, Rings, at_radius
 from .protocol import REST, Protocol, Stage, steady_flow
 from .protocols import oscillation
 from .response import Sample
 
+T = TypeVar("T")
+
 _FAR = 3.0  # a strain so many times its own range from zero has added up in earlier flow
 _LINEAR = 1e-9  # the strain amplitude that stands for the linear limit
 _CYCLE_POINTS = 256
+_SERIES_RINGS, _STEADY_RINGS = 3, 2  # of a plate; each count is good to about 0.2%
 _UNDER_WAY = 0.05  # of a step strain; a smaller first sample is taken for the start
 
 
@@ -31,13 +37,27 @@ class Measurement:
     and the row's value is a weighted sum over that protocol's samples.
 
     Attributes:
+        runs: What is simulated: all of the protocols as each of the `rings` feels them, in turn.
         rows: The row of a steady test that each protocol stands for. The others are at rest, or in
             a linear limit that the law gives in closed form.
     """
 
     experiment: LabTest
     protocols: tuple[Protocol, ...]
+    rings: Rings
+    runs: tuple[Protocol, ...]
     rows: np.ndarray | None = None
+
+    def by_ring(self, each_run: Sequence[T]) -> list[Sequence[T]]:
+        size = len(self.protocols)
+        return [each_run[ring * size : (ring + 1) * size] for ring in range(self.rings.radii.size)]
+
+    def inertial_stress(self, time: np.ndarray) -> np.ndarray | float:
+        """What the motor's inertia adds to the stress of a time series under imposed strain."""
+        x = self.experiment
+        assert isinstance(x, Experiment)
+        inertia = x.control == "strain" and felt_inertia(x)
+        return inertia and inertia * x.smooth_strain(time - x.time[0], 2)
 
     def weights(self, signal: Signal) -> np.ndarray:
         """Protocol × sample: how a steady test's signal follows from the stress, or from N1."""
@@ -54,15 +74,26 @@ def _amplitudes(x: Moduli) -> np.ndarray:
     return np.nan_to_num(x.strain, nan=_LINEAR)
 
 
-def _steady_measurement(x: LabTest, closed_form: bool) -> Measurement:
+def _steady_protocols(x: LabTest, closed_form: bool) -> tuple[list[Protocol], np.ndarray]:
     if isinstance(x, Moduli):
         rows = np.flatnonzero(np.isfinite(x.strain) | (not closed_form))
         cycles = zip(_amplitudes(x)[rows], x.omega[rows], strict=True)
-        return Measurement(x, tuple(oscillation(*c, points=_CYCLE_POINTS) for c in cycles), rows)
+        return [oscillation(*cycle, points=_CYCLE_POINTS) for cycle in cycles], rows
     assert isinstance(x, FlowCurve)
     rows = np.flatnonzero(x.rate)
-    flows = (Protocol((steady_flow(rate),), flow=x.flow) for rate in x.rate[rows])
-    return Measurement(x, tuple(flows), rows)
+    return [Protocol((steady_flow(rate),), flow=x.flow) for rate in x.rate[rows]], rows
+
+
+def rings_of(x: LabTest, protocols: Sequence[Protocol] = ()) -> Rings:
+    """One ring stands for a plate whose rings share an imposed stress, or start in mid-flow."""
+    if x.geometry != "plate" or x.flow != "shear":
+        return UNIFORM
+    if not isinstance(x, Experiment):
+        return Rings.of_a_plate(_STEADY_RINGS)
+    (protocol,) = protocols
+    stressed = any(stage.control == "stress" for stage in (*protocol.history, *protocol.stages))
+    unknown = protocol.period is None and protocol.before is not REST
+    return Rings.of_a_plate(1 if stressed or unknown else _SERIES_RINGS)
 
 
 def measurements(
@@ -82,6 +113,7 @@ def measurements(
             " no steady cycle. Predict it from rest."
         )
     built: dict[Experiment, Protocol] = {}
+    scaled: dict[object, Stage] = {}
 
     def protocol(x: Experiment) -> Protocol:
         if steady is False:
@@ -96,12 +128,20 @@ def measurements(
                 built[record] = _transient(record, record.previous and built[record.previous])
         return built[x]
 
-    return [
-        Measurement(x, (replace(protocol(x), flow=x.flow),))
-        if isinstance(x, Experiment)
-        else _steady_measurement(x, closed_form)
-        for x in experiments
-    ]
+    def measurement(x: LabTest) -> Measurement:
+        if isinstance(x, Experiment):
+            protocols, rows = [replace(protocol(x), flow=x.flow)], None
+        else:
+            protocols, rows = _steady_protocols(x, closed_form)
+        rings = rings_of(x, protocols)
+        runs = (at_radius(each, radius, scaled) for radius in rings.radii for each in protocols)
+        return Measurement(x, tuple(protocols), rings, tuple(runs), rows)
+
+    return list(map(measurement, experiments))
+
+
+def _motor_inertia(x: Experiment) -> float | None:
+    return felt_inertia(x) or None if x.control == "stress" else None
 
 
 def _from_rest(x: Experiment) -> Experiment:
@@ -121,7 +161,7 @@ def _cycle(x: Experiment) -> Protocol:
             x.strain[x.elapsed < wave.period * max(1, x.elapsed[-1] // wave.period)].mean()
         )
     return Protocol(
-        (Stage(signal, x.elapsed, x.elapsed[-1], x.control),),
+        (Stage(signal, x.elapsed, x.elapsed[-1], x.control, inertia=_motor_inertia(x)),),
         before=REST._replace(strain=signal(0.0) if x.control == "strain" else 0.0),
         origin=origin,
         clock=x.time[0],
@@ -131,7 +171,8 @@ def _cycle(x: Experiment) -> Protocol:
 
 
 def _transient(x: Experiment, previous: Protocol | None) -> Protocol:
-    stages = stages_of(x.drive, x.elapsed, x.control)
+    inertia = _motor_inertia(x)
+    stages = [replace(stage, inertia=inertia) for stage in stages_of(x.drive, x.elapsed, x.control)]
     if x.start == "flow":
         before, origin = _first_values(x)
         return Protocol(tuple(stages), (), before, origin, x.time[0], loaded=bool(before.stress))
@@ -146,6 +187,7 @@ def _transient(x: Experiment, previous: Protocol | None) -> Protocol:
         if abs(first - base) <= 3 * noise_level(x.time, x.stress):
             base = first
         lead_in = leading_in(stages[0], base, x.lead, interval, holds=True)
+        lead_in = [replace(stage, inertia=inertia) for stage in lead_in]
     clock = x.time[0] - sum(stage.duration for stage in lead_in)
     protocol = Protocol((*lead_in, *stages), origin=origin, clock=clock)
     if previous:

@@ -28,6 +28,9 @@ class Stage(eqx.Module):
 
     The rate, or the stress, steps to its new value as the stage begins. The strain carries on from
     where it was, whatever the signal's first value.
+
+    With an `inertia` I, in Pa s², the signal is the motor's stress σ + I γ̈. A response still has
+    the sample's own stress σ.
     """
 
     signal: PyTree  # a callable of the time since the stage began
@@ -35,6 +38,7 @@ class Stage(eqx.Module):
     duration: Float[Any, ""]
     control: Control = eqx.field(static=True)
     settles: bool = eqx.field(static=True, default=False)  # it must end in steady flow
+    inertia: Float[Any, ""] | None = None  # only under stress control
 
     def __check_init__(self) -> None:
         if self.control not in get_args(Control):
@@ -102,6 +106,9 @@ class Line(eqx.Module):
     def __call__(self, time: Any) -> Any:
         return self.start + self.slope * time
 
+    def times(self, factor: float) -> "Line":
+        return Line(factor * self.start, factor * self.slope)
+
 
 class Sine(eqx.Module):
     amplitude: Float[Any, ""]
@@ -109,6 +116,9 @@ class Sine(eqx.Module):
 
     def __call__(self, time: Any) -> Any:
         return self.amplitude * namespace(self, time).sin(self.omega * time)
+
+    def times(self, factor: float) -> "Sine":
+        return Sine(factor * self.amplitude, self.omega)
 
 
 class Function(eqx.Module):

@@ -149,6 +149,29 @@ class RateFromStress(_StressControl):
         return _slope(self._excess(unknowns, imposed), self._rate(unknowns, imposed))[1]
 
 
+class LawWithInertia(System):
+    """The law solved for σ̇, while the motor accelerates under what the sample does not bear."""
+
+    inertia: Scalar
+    responses = outputs = ("strain", "rate", "stress")
+    stepped = 0
+
+    def _arguments(self, unknowns: Vector, imposed: Imposed) -> tuple[Array, ...]:
+        accel = (imposed.value - unknowns[2]) / self.inertia
+        return unknowns[2:], self.origin + unknowns[0], unknowns[1], accel
+
+    def sample(self, time: Scalar, unknowns: Vector, imposed: Imposed) -> Sample:
+        return Sample(time, *unknowns[:3])
+
+    def derivative(self, unknowns: Vector, imposed: Imposed) -> Vector:
+        arguments = self._arguments(unknowns, imposed)
+        return jnp.concatenate([jnp.stack(arguments[2:]), self.law.derivative(*arguments)])
+
+    def pivot(self, unknowns: Vector, imposed: Imposed) -> Scalar:
+        values = self.law.named(*self._arguments(unknowns, imposed))
+        return jnp.asarray(self.law.stress_rate_factor(values), float)
+
+
 def rate_at_which_zero(excess: Callable[[Scalar], Scalar]) -> Scalar:
     """The rate at which `excess` rises through zero, with its derivatives, or NaN."""
 

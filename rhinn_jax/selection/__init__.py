@@ -5,18 +5,20 @@ Everything here runs on the host in float64, around the rheometer's grid integra
 
 from .checks import Check
 from .given import Model
+from .imagined import Imagined
 from .policy import DEFAULT_POLICY, Policy
 from .proposals import Derivatives
 from .result import (
+    Allowances,
     Candidate,
     Comparison,
     Curves,
-    Cycle,
     Estimate,
     FitStats,
     FitStatus,
     Rival,
     Selection,
+    Trust,
     Verdict,
 )
 from .scales import Scales
@@ -24,20 +26,22 @@ from .verbs import assess, compare, fit, fit_and_assess, select
 
 __all__ = [
     "DEFAULT_POLICY",
+    "Allowances",
     "Candidate",
     "Check",
     "Comparison",
     "Curves",
-    "Cycle",
     "Derivatives",
     "Estimate",
     "FitStats",
     "FitStatus",
+    "Imagined",
     "Model",
     "Policy",
     "Rival",
     "Scales",
     "Selection",
+    "Trust",
     "Verdict",
     "assess",
     "compare",

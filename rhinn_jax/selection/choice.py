@@ -15,7 +15,7 @@ from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .policy import Policy
 from .search import Search
-from .validation import left_out_errors
+from .validation import left_out_errors, transfer_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +62,14 @@ class Choice:
         return self.fit.point.form.size
 
     @cached_property
-    def _left_out_errors(self) -> np.ndarray:
+    def transfer_error(self) -> float | None:
+        return transfer_error(self.objective, self.fit)
+
+    @cached_property
+    def left_out_errors(self) -> np.ndarray:
+        """For each record."""
         if self.unpolished and self.unpolished.objective is self.objective:
-            return self.unpolished._left_out_errors
+            return self.unpolished.left_out_errors
         return left_out_errors(self.objective, self.fit, self.search.validation_steps)
 
     @property
@@ -74,7 +79,7 @@ class Choice:
     @property
     def left_out(self) -> float | None:
         """The mean error on experiments left out of the fit, if there are enough to leave out."""
-        return float(self._left_out_errors.mean()) if self.can_be_validated else None
+        return float(self.left_out_errors.mean()) if self.can_be_validated else None
 
     @property
     def typical_error(self) -> float:
@@ -85,8 +90,8 @@ class Choice:
         """
         series = self.objective.data.series
         ordered = sorted(series, key=lambda index: np.ptp(series[index].series.strain))
-        ends = np.isin(np.arange(self._left_out_errors.size), ordered[:1] + ordered[-1:])
-        logs = np.log(np.maximum(self._left_out_errors, self.policy.resolution))
+        ends = np.isin(np.arange(self.left_out_errors.size), ordered[:1] + ordered[-1:])
+        logs = np.log(np.maximum(self.left_out_errors, self.policy.resolution))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
     @property
@@ -101,7 +106,8 @@ class Choice:
         """The same form scored under another error model, so that searches can be compared."""
         if errors is self.errors:
             return self
-        objective = Objective(self.objective.space, self.objective.data, errors)
+        old = self.objective
+        objective = Objective(old.space, old.data, errors, old.artefacts)
         fit = least_squares(
             objective, self.fit.point, self.fit.guess, steps=steps, tolerance=tolerance
         )

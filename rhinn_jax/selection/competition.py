@@ -7,12 +7,12 @@ import numpy as np
 
 from ..data import Experiment, LabTest, SteadyTest
 from ..errors import InputError, NoLawFound
-from ..law import RICH_LIBRARY, Library, Term
+from ..law import RICH_LIBRARY, Assembly, Library, Term
 from ..law.families import ONE_EQUATION
 from .choice import Choice, beats, choose
 from .dataset import thinned
 from .host import on_host, threads
-from .part_search import assemble, linear_spectrum
+from .part_search import assemble, linear_search, linear_spectrum
 from .part_starts import EVERYTHING, menu_for
 from .policy import Policy
 from .proposals import Derivatives, by_regression, smoothed_derivatives
@@ -80,6 +80,10 @@ def compete(
         if early or not (only_free or is_last):
             progress("Searching over physical parts")
             assembled = early.result() if early else best_assembly()
+        elif single and not only_free and single.size > 1 and not single.fit.point.nonlinear_size:
+            # A few frequencies fix only a few numbers, which many a spectrum can match.
+            progress("Trying other spectra")
+            assembled = choose(linear_search(tests, policy, resolution=1))
 
     free = [single] if single else []
     may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
@@ -99,12 +103,17 @@ def compete(
 
 
 def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
-    if (
-        settled and not free.misfit
-    ):  # only a shorter law that reaches the noise too can take its place
-        return not (assembled.size < free.size and assembled.misfit <= free.misfit)
+    if settled and not free.misfit:
+        return bool(assembled.misfit) or _plainness(free) < _plainness(assembled)
     earns_more = free.is_patchwork or free.law.states or free.size >= assembled.size
     return beats(free, assembled, free.policy.state_gain if earns_more else 1.0)
+
+
+def _plainness(choice: Choice) -> tuple[int, int, int]:
+    """The order of laws that all reach the noise: by length, then a named equation, then parts."""
+    artefacts, form = choice.objective.artefacts.size, choice.fit.point.form
+    rank = 1 if isinstance(choice.law, Assembly) else 0 if form.classical else 2
+    return choice.size + artefacts, artefacts, rank
 
 
 def _seems_inelastic(tests: Sequence[LabTest]) -> bool:

@@ -12,13 +12,14 @@ from ..data.training import FEWEST_ROWS, credible_rows
 from ..law import AnyLaw, Assembly
 from ..rheometer import Grid, Measurement, measurements
 from ..rheometer.grid import Placement
+from ..rheometer.grid.solution import COLUMNS
+from ..rheometer.measurement import rings_of
 from .compression import Rows
 from .policy import Policy
 from .records import Record
 from .series_records import SeriesRecord, smooth_response
 from .steady_records import SteadyRecord
 
-_COLUMNS = {"stress": 0, "n1": 1, "strain": -2, "rate": -1}  # of a trajectory
 _FOLDS = 6
 _FEWEST_SIMULATED, _MOST_LINEAR = 8, 256  # rows of a steady test
 _NUDGE = 1e-7
@@ -28,7 +29,8 @@ def thinned(tests: Sequence[LabTest], policy: Policy) -> list[LabTest]:
     """The tests, with each steady one cut down to evenly spaced rows that can be believed."""
     steady = [x for x in tests if isinstance(x, SteadyTest)]
     simulated = [x for x in steady if not (isinstance(x, Moduli) and np.isnan(x.strain).all())]
-    share = min(1, policy.most_rows / max(sum(x.swept.size for x in simulated), 1))
+    runs = sum(x.swept.size * rings_of(x).radii.size for x in simulated)
+    share = min(1, policy.most_rows / max(runs, 1))
 
     def kept(x: SteadyTest) -> SteadyTest:
         rows = np.flatnonzero(np.any([credible_rows(x, signal) for signal in x.measured], axis=0))
@@ -61,9 +63,9 @@ class Dataset:
         self.experiments, self.policy = list(experiments), policy
         closed_form = isinstance(template, Assembly)
         self.measurements = measurements(thinned(experiments, policy), None, closed_form)
-        tests = [x.experiment for x in self.measurements for _ in x.protocols]
+        tests = [x.experiment for x in self.measurements for _ in x.runs]
         self.grid = Grid.of(
-            [protocol for x in self.measurements for protocol in x.protocols],
+            [protocol for x in self.measurements for protocol in x.runs],
             template,
             # A first harmonic needs fewer steps than a waveform.
             resolution=[resolution / (1 if isinstance(x, Experiment) else 2) for x in tests],
@@ -75,7 +77,7 @@ class Dataset:
         self.records: list[Record] = [
             record
             for x in self.measurements
-            for record in self._records_of(x, list(islice(placements, len(x.protocols))))
+            for record in self._records_of(x, list(islice(placements, len(x.runs))))
         ]
         self.rows = Rows(*map(np.concatenate, zip(*(r.rows for r in self.records), strict=True)))
         sizes = [r.rows.value.size for r in self.records]
@@ -130,7 +132,7 @@ class Dataset:
         lanes, nodes, size, columns = values.shape
         if size not in self._readings:
             parts = [
-                (first + x.slots, size * x.nodes + _COLUMNS[r.variable] % size, x.weights)
+                (first + x.slots, size * x.nodes + COLUMNS[r.variable] % size, x.weights)
                 for first, r in zip(self._edges, self.records, strict=False)
                 for x in [r.reading()]
             ]
@@ -160,11 +162,17 @@ class Dataset:
         """A free law's trajectory that follows the smoothed data, wherever there are any."""
         flat = at_rest.reshape(-1, at_rest.shape[-1]).copy()
         for record in self.series.values():
-            x, nodes = record.series, record.placement.nodes
-            if x.control == "strain":
-                flat[nodes, 0] = record.smooth
-                continue
-            elapsed = np.clip(record.placement.time - x.time[0], 0, x.span)
-            flat[nodes, 0], flat[nodes, -1] = x.smooth_stress(elapsed), x.smooth_strain(elapsed, 1)
-            flat[nodes, -2] = x.smooth_strain(elapsed) - record.measurement.protocols[0].origin
+            x, time = record.series, record.placement.time
+            for radius, ring in zip(record.measurement.rings.radii, record.placements, strict=True):
+                if x.control == "strain":
+                    flat[ring.nodes, 0] = radius * record.smooth
+                    continue
+                elapsed, origin = (
+                    np.clip(time - x.time[0], 0, x.span),
+                    record.measurement.protocols[0].origin,
+                )
+                motion = x.smooth_strain(elapsed) - origin, x.smooth_strain(elapsed, 1)
+                flat[ring.nodes[:, None], [0, -2, -1]] = (
+                    radius * np.c_[x.smooth_stress(elapsed), *motion]
+                )
         return flat.reshape(at_rest.shape)

@@ -2,6 +2,7 @@
 
 A residual has two parts. Noise averages out over the samples. Misfit, the law's own error, is
 smooth and does not: however densely it is sampled, it is worth a few observations an experiment.
+Noise that is correlated from sample to sample averages out too, but more slowly.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .records import Record
+from .series_records import SeriesRecord
 
 _NOISY = 0.01  # the variance from which a record says less about the misfit
+_LAGS = 32  # samples, over which noise may be correlated
+_FEWEST, _MOST = 4 * _LAGS, 4096  # samples of a swing, and of a record, that show a correlation
+_LEVEL, _CONCAVE = 1.3, 2.2  # growth of a variogram over a doubling: at its sill, and at the most
+_COLOURED = 1.5  # the least factor on the variance that counts
+_COLOUR_DOUBT = 0.2  # the relative error of that factor
 
 
 def observations(records: Sequence[Record]) -> np.ndarray:
@@ -27,6 +34,7 @@ class Errors(NamedTuple):
 
     noise: np.ndarray
     misfit: float  # zero unless it stands out from the noise
+    colour: float = 1.0  # by which correlation has raised the variance of the noise
 
     @classmethod
     def first_guess(cls, records: Sequence[Record]) -> "Errors":
@@ -46,13 +54,21 @@ class Errors(NamedTuple):
         doubt = np.sqrt(2 / (samples - bins))
         pooled = np.average(within, weights=samples - bins)
         variance = np.where(np.abs(np.log(within / pooled)) < 3 * doubt, pooled, within)
-        ratio = np.average(between / variance, weights=bins)
-        chance = np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum())
-        stands_out = ratio > 1 + records[0].policy.significance * chance
+        chance, colour = np.sqrt(2 / bins.sum() + 2 / (samples - bins).sum()), 1.0
+
+        def is_significant(variance: np.ndarray, chance: float) -> bool:
+            ratio = np.average(between / variance, weights=bins)
+            return bool(ratio > 1 + records[0].policy.significance * chance)
+
+        if stands_out := is_significant(variance, chance):
+            slow = np.fmax(variance, _long_run_variances(records, responses))
+            if (factor := float(np.mean(slow / variance))) > _COLOURED:
+                variance, colour = slow, factor
+                stands_out = is_significant(variance, np.hypot(chance, _COLOUR_DOUBT))
         excess = np.maximum(between - variance, 0) * bins / samples
         misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / _NOISY) ** 2))))
         stands_out &= np.mean(excess / _floors(records) ** 2) > 1
-        return cls(np.sqrt(variance), misfit if stands_out else 0.0)
+        return cls(np.sqrt(variance), misfit if stands_out else 0.0, colour)
 
     def weights(self, records: Sequence[Record]) -> np.ndarray:
         """One over the effective standard deviation of a sample."""
@@ -64,4 +80,29 @@ class Errors(NamedTuple):
         """The χ² of a law with just these errors: the number of independent observations."""
         noise = (self.weights(records) * self.noise * [r.scale for r in records]) ** 2
         rows = np.array([min(np.count_nonzero(r.rows.diagonal), r.values.size) for r in records])
-        return float(np.sum(noise * rows + (1 - noise) * observations(records)))
+        return float(np.sum(noise * rows / self.colour + (1 - noise) * observations(records)))
+
+
+def _long_run_variances(records: Sequence[Record], responses: Sequence[np.ndarray]) -> np.ndarray:
+    """For each record, the variance of white noise that would average out as its own does, or NaN.
+
+    The variogram ½⟨(r[i + h] − r[i])²⟩ of correlated noise rises ever more slowly to a sill. That
+    of a misfit rises as h². The records are taken to share one shape.
+    """
+    variograms = np.full((len(records), _LAGS), np.nan)
+    for row, record, response in zip(variograms, records, responses, strict=True):
+        if isinstance(record, SeriesRecord) and record.values.size >= _FEWEST * record.swings:
+            residuals = record.residuals(response)[:_MOST] / record.scale
+            windows = np.lib.stride_tricks.sliding_window_view(residuals, _LAGS + 1)
+            row[:] = np.mean((windows[:, 1:] - windows[:, :1]) ** 2, axis=0) / 2 + 1e-30
+    known = variograms[np.isfinite(variograms).all(axis=1)]
+    shape = np.r_[0, np.median(known / known[:, :1], axis=0)] if known.size else None
+    for lag in (1, 2, 4, 8, 16):
+        if shape is None or shape[2 * lag] > _CONCAVE * shape[lag]:
+            break
+        if shape[2 * lag] < _LEVEL * shape[lag]:
+            rise = shape[: min(4 * lag, _LAGS) + 1]
+            if rise[-1] > _LEVEL**2 * shape[lag]:
+                break
+            return variograms[:, 0] * (2 * np.sum(rise[-1] - rise) - rise[-1])
+    return np.full(len(records), np.nan)

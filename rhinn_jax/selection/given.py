@@ -1,6 +1,7 @@
 """Fitting a model that the user names or brings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..law import PARTS, RICH_LIBRARY, Assembly, Law, Library, Part
 from ..law.assemblies import NamedAssembly
 from ..law.assembly import MAX_MODES, mode_parameters, parameter_names, quantity
 from ..law.families import Family
+from .artefacts import Forecasts
 from .choice import Choice
 from .coordinates import TermPoint
 from .evidence import Errors
@@ -39,6 +41,8 @@ def fitted(
 ) -> Choice:
     """The model's best fit, under the errors that it leaves. Unless it `moves`, a law as it is."""
     require_trainable(tests)
+    # What a given model cannot follow is its own misfit, unless an artefact explains all of it.
+    policy = replace(policy, artefact_gain=0.0)
     if isinstance(model, Law | Family) and any("n1" in x.measured for x in tests):
         tests = [x.replace(n1=None) for x in tests]  # pyright: ignore[reportAttributeAccessIssue]
     if modes is not None and not isinstance(model, NamedAssembly):
@@ -60,7 +64,15 @@ def fitted(
         raise NoLawFound("The model cannot be integrated over these experiments.")
     first = Choice.of(search, search.ranked()[0])
     errors = Errors.of(search.objective.records, first.fit.response)
-    return first.under(errors, steps=_STEPS * moves, tolerance=1e-4)
+    choice = first.under(errors, steps=_STEPS * moves, tolerance=1e-4)
+    if moves and 0 < errors.misfit < policy.artefact_misfit:
+        artefacts = Forecasts(choice.objective, [choice.fit]).called_for()
+        if artefacts.size:
+            objective = choice.objective.through(artefacts)
+            fit = least_squares(objective, choice.fit.point, choice.fit.guess)
+            errors = Errors.of(objective.records, fit.response)
+            return Choice(search, objective, fit).under(errors, steps=_STEPS, tolerance=1e-4)
+    return choice
 
 
 def _free_law(

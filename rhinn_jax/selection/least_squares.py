@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .instrument import Readings
 from .objective import Objective, Residuals
 from .points import Point, Room
 from .result import FitStats, FitStatus
@@ -33,6 +34,7 @@ class FitResult(NamedTuple):
     guess: np.ndarray  # what to start the integrator from, for a law like this one
     response: list[np.ndarray]  # at each record's slots, as the instrument would have shown it
     offsets: np.ndarray  # of each record
+    readings: Readings
     work: float  # in about the seconds that it takes
 
     @property
@@ -48,7 +50,7 @@ def least_squares(
     hopeless: float = np.inf,
     tolerance: float = 0.05,
     steps: int = 40,
-    without: int | None = None,
+    without: np.ndarray | None = None,
 ) -> FitResult:
     """Minimise χ² from `point`.
 
@@ -57,10 +59,10 @@ def least_squares(
         hopeless: Stop early once χ² shows no prospect of coming under this.
         tolerance: Stop when an undamped step promises less than this.
         steps: The most trial steps.
-        without: A fold that does not count. It is still simulated.
+        without: The slots that do not count. They are still simulated.
     """
     expected, work = objective.expected_chi2, []
-    rows = np.s_[:] if without is None else objective.fold != without
+    rows = np.s_[:] if without is None else objective.rows_without(without)
 
     def run(
         point: Point, guess: np.ndarray | None, effort: dict[str, int]
@@ -115,6 +117,7 @@ def least_squares(
         guess=now.solution.guess(),
         response=objective.data.by_record(now.response[:, 0].copy()),
         offsets=now.offsets,
+        readings=objective.readings(now.artefacts[:, 0]),
         work=sum(work),
     )
 
@@ -147,13 +150,22 @@ def _step(gram: np.ndarray, gradient: np.ndarray, room: Room, damping: float) ->
     return -scale * np.linalg.solve(matrix, scale * gradient)
 
 
-def remaining_change(objective: Objective, fit: FitResult, without: int) -> np.ndarray:
-    """By how much each slot would still move, to first order, if the fit ran to its end."""
-    now = objective.residuals(fit.point.template, fit.point.directions, fit.guess)
+def remaining_change(
+    objective: Objective, now: Residuals, room: Room, without: np.ndarray
+) -> np.ndarray:
+    """By how much each slot would move, to first order, in a fit without some of the slots."""
     if not now.ok:
-        return np.full(objective.data.owner.size, np.inf)
-    normal = _normal_equations(now, objective.fold != without)
-    return now.response[:, 1:] @ _short_step(*normal, fit.point.room, 1e-6)
+        return np.full(without.size, np.inf)
+    normal = _normal_equations(now, objective.rows_without(without))
+    return now.response[:, 1:] @ _short_step(*normal, room, 1e-6)
+
+
+def foreseen(now: Residuals, room: Room) -> tuple[float, np.ndarray, np.ndarray]:
+    """χ², the response and the instrument's unknowns after one more step, to first order."""
+    step = _short_step(*_normal_equations(now, np.s_[:]), room, 1e-6)
+    along = np.r_[1, step]
+    chi2 = float(np.sum((now.value + now.jacobian @ step) ** 2))
+    return chi2, now.response @ along, now.artefacts @ along
 
 
 def covariance(gram: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a fit minimises: the weighted residuals of a law, run through the measured protocols."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from ..law import AnyLaw, Law
 from ..rheometer.grid import Solution, solver_for
 from .dataset import Dataset
 from .evidence import Errors
+from .instrument import IDEAL, Artefacts, Instrument, Readings
 from .nuisance import unknowns_of
 from .points import LawSpace, Point
 
@@ -22,6 +24,7 @@ class Residuals(NamedTuple):
     response: np.ndarray  # slot × (value, directions): what the instrument would have shown
     solution: Solution
     offsets: np.ndarray  # of each record, beyond the mean that folding removes
+    artefacts: np.ndarray  # unknown of the `Instrument` × (value, directions)
 
     @property
     def ok(self) -> bool:
@@ -29,13 +32,11 @@ class Residuals(NamedTuple):
 
 
 class Objective:
-    """The data, weighted by an error model, and a space of laws to fit to them.
+    """The data, weighted by an error model, and a space of laws to fit through an instrument."""
 
-    Attributes:
-        fold: For each row of the residuals, the fold of validation that leaves it out.
-    """
-
-    def __init__(self, space: LawSpace, data: Dataset, errors: Errors) -> None:
+    def __init__(
+        self, space: LawSpace, data: Dataset, errors: Errors, artefacts: Artefacts = IDEAL
+    ) -> None:
         self.space, self.data, self.errors = space, data, errors
         self.records, self.policy = data.records, data.policy
         self.solver = solver_for(space.template, data.grid)
@@ -45,9 +46,31 @@ class Objective:
         weights = errors.weights(self.records)[data.owner[slots]]
         self._diagonal, self._upper, self._value = (weights * x[slots] for x in data.rows)
         self._next = np.where(self._upper == 0, slots, slots + 1)
-        folds = data.by_record(data.fold)
-        priors = [np.full(x.offset.size, folds[x.record][0]) for x in self._unknowns]
-        self.fold = np.concatenate([data.fold[slots], *priors])
+        self._allow(artefacts)
+
+    def _allow(self, artefacts: Artefacts) -> None:
+        self.artefacts, self._instrument = artefacts, Instrument(self.data, artefacts)
+        self._penalty = self.policy.artefact_penalty * artefacts.size
+        if artefacts.size:  # Occam's factor. A gain on all is free, since the law takes it up
+            smooth = np.concatenate([getattr(x, "smooth", x.values) for x in self.records])
+            effects = self._rows(self._instrument.effects(smooth))
+            common = self._rows(self._instrument.proportional(smooth)[:, None])
+            effects -= common @ np.linalg.lstsq(common, effects)[0]
+            self._penalty += float(np.log1p(np.linalg.svd(effects, compute_uv=False) ** 2).sum())
+
+    def through(self, artefacts: Artefacts) -> "Objective":
+        """The same, with those artefacts instead."""
+        (other := copy(self))._allow(artefacts)
+        return other
+
+    def readings(self, unknowns: np.ndarray) -> Readings:
+        return self._instrument.readings(unknowns)
+
+    def rows_without(self, slots: np.ndarray) -> np.ndarray:
+        """Which rows of the residuals still count if those slots are left out."""
+        gone = np.array([*(x.all() for x in self.data.by_record(slots)), False])
+        priors = [np.full(x.offset.size, gone[x.record]) for x in self._unknowns]
+        return ~np.concatenate([slots[self._slots], *priors, gone[self._instrument.records]])
 
     @cached_property
     def guess(self) -> np.ndarray | None:
@@ -58,7 +81,7 @@ class Objective:
         """−2 ln likelihood plus the penalty. The size of a misfit is fitted to each law anew."""
         if self.errors.misfit:
             chi2 = self.expected_chi2 * (1 + float(np.log(max(chi2 / self.expected_chi2, 1e-9))))
-        return chi2 + point.penalty(bool(self.errors.misfit))
+        return chi2 + point.penalty(bool(self.errors.misfit)) + self._penalty
 
     def _rows(
         self, seen: np.ndarray, rows: np.ndarray | slice = np.s_[:], first: int = 0
@@ -87,7 +110,7 @@ class Objective:
             for x, (slots, rows) in zip(self._unknowns, self._reach, strict=True):
                 moved = transfer[slots] @ x.start * (self._chain[slots] == x.chain)[:, None]
                 moved = np.nan_to_num(moved) + np.outer(data.owner[slots] == x.record, x.offset)
-                z = -_ridge(self._rows(moved, rows, slots.start), self._misses(seen, rows))
+                z = -_ridge(self._rows(moved, rows, slots.start)) @ self._misses(seen, rows)
                 seen[slots] += moved @ z
                 lanes = data.grid.chain == x.chain
                 paths[lanes] += solution.transfer[lanes] @ (x.start @ z)
@@ -98,7 +121,20 @@ class Objective:
 
         guess = self.guess if guess is None else guess
         solution = self.solver.solve(law, directions, guess, adjust=fit_unknowns, **effort)
-        return Residuals(table[:, 0], table[:, 1:], seen, solution, offsets)
+        return self.shown(Residuals(table[:, 0], table[:, 1:], seen, solution, offsets, table[:0]))
+
+    def shown(self, ideal: Residuals) -> Residuals:
+        """Residuals that were found with no artefacts, once this objective's have been fitted."""
+        if not self.artefacts.size:
+            return ideal
+        seen, effects = ideal.response.copy(), self._instrument.effects(ideal.response[:, 0])
+        solve = -_ridge(self._rows(effects))
+        seen[:, 1:] *= self._instrument.factors(solve @ self._misses(seen[:, :1])[:, 0])[:, None]
+        z = solve @ self._misses(seen)
+        seen += effects @ z
+        priors = np.c_[ideal.value, ideal.jacobian][self._slots.size :]
+        table = np.concatenate([self._misses(seen), priors, z])
+        return ideal._replace(value=table[:, 0], jacobian=table[:, 1:], response=seen, artefacts=z)
 
     @cached_property
     def _reach(self) -> list[tuple[slice, np.ndarray]]:
@@ -118,8 +154,8 @@ class Objective:
         return chains[self.data.owner]
 
 
-def _ridge(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The z that minimises |design z − target|² + |z|², for each column of `targets`."""
+def _ridge(design: np.ndarray) -> np.ndarray:
+    """The matrix that takes a target to the z that minimises |design z − target|² + |z|²."""
     finite = np.clip(np.nan_to_num(design), -1e100, 1e100)  # a law that diverges fails later
     left, values, right = np.linalg.svd(finite, full_matrices=False)
-    return right.T * (values / (1 + values**2)) @ (left.T @ targets)
+    return right.T * (values / (1 + values**2)) @ left.T

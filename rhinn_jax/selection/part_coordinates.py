@@ -137,9 +137,13 @@ class PartPoint(Point):
             return np.arange(max(self.modes, 1))
         return np.argsort(self.log_values[key][:, 0], kind="stable")
 
+    def as_printed(self) -> tuple[Assembly, np.ndarray]:
+        values = {name: x[self.order] for name, x in self.template.parameters.items()}
+        return self.template.with_parameters(values), self.directions[:, self.order]
+
     @cached_property
     def law(self) -> Assembly:
-        values = {name: x[self.order] for name, x in self.template.parameters.items()}
+        values = self.as_printed()[0].parameters
         for name in values.keys() & self.logs.keys():  # exp(log(x)) can pass a bound by rounding
             each = self.logs[name].size > 1 and name not in self.tilted
             bounds = [self.space.bounds(name, i if each else None) for i in self.order]

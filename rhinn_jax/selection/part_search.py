@@ -21,7 +21,7 @@ from .objective import Objective
 from .part_coordinates import PartPoint
 from .part_moves import combined, dependence_moves, mode_moves, part_moves
 from .part_space import PartSpace
-from .part_starts import Menu, frequency_sweeps, menu_for, starts
+from .part_starts import LINEAR, Menu, frequency_sweeps, menu_for, starts
 from .points import Form
 from .policy import Policy
 from .search import Search
@@ -151,7 +151,7 @@ class PartSearch(Search):
         exact = close and old.errors.noise.max() < self.policy.resolution
         fine = exact or (close and old.errors.misfit)
         data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if fine else 1)
-        finer = PartSearch(Objective(self.space, data, old.errors), self.menu)
+        finer = PartSearch(Objective(self.space, data, old.errors, old.artefacts), self.menu)
         finer.fits, finer._origins, finer.spent = self.fits, self._origins, self.spent
         finer._refit()
         if close and old.errors.misfit:
@@ -220,15 +220,22 @@ class PartSearch(Search):
             self._fit_all([(x, best.guess) for x in shorter], 2)
 
 
+def linear_search(
+    tests: Sequence[LabTest], policy: Policy, resolution: float = _COARSE
+) -> PartSearch:
+    """A finished search over Maxwell modes and a solvent."""
+    space = PartSpace(tests, policy, [PARTS[name] for name in (*MAXWELL.parts, *MAXWELL.optional)])
+    search = PartSearch.over(space, tests, LINEAR, resolution)
+    search.start(None)
+    search.explore()
+    return search
+
+
 def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | None:
     """The Maxwell modes that the frequency sweeps call for, if they are taken to be linear."""
     if not (sweeps := [x.replace(strain=None) for x in frequency_sweeps(tests)]):
         return None
-    space = PartSpace(sweeps, policy, [PARTS[name] for name in (*MAXWELL.parts, *MAXWELL.optional)])
-    search = PartSearch.over(space, sweeps, menu_for(sweeps))
-    search.start(None)
-    search.explore()
-    point = next((fit.point for fit in search.ranked()), None)
+    point = next((fit.point for fit in linear_search(sweeps, policy).ranked()), None)
     return point if isinstance(point, PartPoint) else None
 
 

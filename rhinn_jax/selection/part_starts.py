@@ -42,6 +42,7 @@ class Menu(NamedTuple):
 
 
 EVERYTHING = Menu(NAMED, tuple(PARTS))
+LINEAR = Menu([MAXWELL], MAXWELL.optional)
 
 
 def menu_for(tests: Sequence[LabTest]) -> Menu:
@@ -49,7 +50,7 @@ def menu_for(tests: Sequence[LabTest]) -> Menu:
     if all(isinstance(x, FlowCurve) and not x.needs_tensor for x in tests):
         return Menu(INELASTIC, _VISCOUS)
     if len(frequency_sweeps(tests)) == len(tests):
-        return Menu([MAXWELL], MAXWELL.optional)
+        return LINEAR
     return EVERYTHING
 
 

@@ -67,6 +67,10 @@ class Point(abc.ABC):
     def directions(self) -> np.ndarray:
         """The derivative of the template's numbers along each coordinate, the last axis."""
 
+    def as_printed(self) -> tuple[AnyLaw, np.ndarray]:
+        """The template and the directions, with any modes in the order of `law`."""
+        return self.template, self.directions
+
     @cached_property
     @abc.abstractmethod
     def room(self) -> Room: ...

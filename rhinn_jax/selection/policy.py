@@ -44,6 +44,14 @@ class Policy:
     first_misfit: float = 0.02  # assumed until a law has been fitted
     significance: float = 3.5  # standard errors by which misfit must stand out from the noise
 
+    # What an instrument may add unasked. The first three are the widths of priors.
+    gain: float = 0.03  # by which one loading differs from the mean
+    lag: float = 0.03  # radians, at the highest frequency
+    inertia: float = 0.1  # of the largest modulus, at the highest frequency
+    artefact_penalty: float = 4.0  # for each kind, besides what its prior costs
+    artefact_misfit: float = 0.05  # a larger misfit is the law's own
+    artefact_gain: float = 0.8  # of the misfit: what a further artefact may leave
+
     # Choosing among laws that all leave a misfit.
     fewest_to_validate: int = 3  # experiments; with fewer, the rest cannot stand for the whole
     overfit: float = 5.0  # times the misfit: a left-out error past this validates nothing
@@ -76,8 +84,18 @@ class Policy:
     plausible: float = 10.0  # a rival scores within this of the chosen law: odds of 150 to 1
     plausible_with_misfit: float = 25.0
     different: float = 0.03  # mean difference in predictions that counts as another law
+    far_apart: float = 0.2  # and the difference in any one test that does
     tolerable_misfit: float = 0.015
     one_frequency: float = 1.5  # a smaller ratio of fastest to slowest is a single frequency
+    trusted: float = 0.05  # the error up to which a kind of test is trusted, or twice the fit's
+    useless: float = 0.25  # but never past this
+    unmeasured: float = 0.3  # the error assumed where the data say nothing, as of N1 or extension
+
+    # What may be asked of an instrument.
+    longest_test: float = 3600.0  # s
+    largest_amplitude: float = 10.0
+    highest_frequency: float = 100.0  # rad/s
+    highest_rate: float = 1000.0  # 1/s
 
     def allows(self, size: int, nonlinear_size: int) -> bool:
         """Whether a law with so many numbers may be returned."""

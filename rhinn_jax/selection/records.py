@@ -35,7 +35,7 @@ class Record(abc.ABC):
 
     measurement: Measurement
     signal: Signal
-    placements: Sequence[Placement]
+    placements: Sequence[Placement]  # of the measurement's runs
     policy: Policy
 
     @property
@@ -74,8 +74,18 @@ class Record(abc.ABC):
     def rows(self) -> Rows:
         """Its residuals, one a slot."""
 
+    def reading(self) -> Reading:
+        rings = self.measurement.by_ring(self.placements)
+        weights = self.measurement.rings.weights_of(self.variable)
+        parts = (
+            (x.slots, x.nodes, weight * x.weights)
+            for weight, x in zip(weights, map(self._reading, rings), strict=True)
+        )
+        return Reading(*map(np.concatenate, zip(*parts, strict=True)))
+
     @abc.abstractmethod
-    def reading(self) -> Reading: ...
+    def _reading(self, placements: Sequence[Placement]) -> Reading:
+        """Of one ring of the sample."""
 
     @abc.abstractmethod
     def binned(self, response: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,10 @@ import numpy as np
 
 from ..data import Experiment, LabTest
 from ..law import AnyLaw
+from ..rheometer import Band
+from ..rheometer.band import Kind
 from .checks import Check
+from .imagined import Imagined
 from .scales import Scales
 
 
@@ -27,13 +30,6 @@ class FitStats(NamedTuple):
     accepted: int  # those that lowered χ²
     chi2: float
     expected_chi2: float  # of a law that leaves only the errors allowed for
-
-
-class Cycle(NamedTuple):
-    """A steady oscillation."""
-
-    amplitude: float
-    omega: float
 
 
 class Estimate(NamedTuple):
@@ -82,8 +78,8 @@ class Comparison(NamedTuple):
 
     Attributes:
         error: The relative error, on average over the measured signals, or NaN after a failure.
-        fitted: What a fit allowed for, which the response and the error do not: an "offset" on the
-            measured signal, and the starting value of each variable of a record in mid-flow.
+        fitted: What a fit allowed for, which the response and the error do not: a "gain" and an
+            "offset" on the measured signal, and each starting value of a record in mid-flow.
     """
 
     experiment: LabTest
@@ -110,25 +106,115 @@ class Comparison(NamedTuple):
         return np.reshape([*self.response.states.values()], (-1, self.measured.size)).T
 
 
+_KINDS = {  # what each is called, and the unit of its setting
+    "oscillation": ("Oscillation", "rad/s"),
+    "steady": ("Steady flow", "/s"),
+    "transient": ("Start-up and cessation", "/s"),
+    "creep": ("Creep and recovery", "Pa"),
+    "n1": ("Normal stress", ""),
+    "extension": ("Extension", ""),
+}
+
+
+class Trust(NamedTuple):
+    """What to expect of a law in one kind of test.
+
+    Attributes:
+        span: The frequencies, rates or stresses between which it can be trusted, if there are any.
+        error: The typical relative error there, or else throughout, if that can be told.
+    """
+
+    kind: Kind
+    measured: bool
+    span: tuple[float, float] | None
+    error: float | None
+
+    def __str__(self) -> str:
+        name, unit = _KINDS[self.kind]
+        error = (
+            ""
+            if self.error is None
+            else f"{100 * self.error:.2g}%"
+            if self.error < 0.995
+            else "100%"
+        )
+        if not unit:
+            return f"{name}: " + (f"about {error}, as measured" if self.measured else "unmeasured")
+        if self.span is None:
+            return f"{name}: not to be trusted" + f", at {error} or worse" * bool(error)
+        ends = dict.fromkeys(f"{float(f'{x:.2g}'):g}" for x in self.span)
+        inferred = ", inferred from other kinds of test" * (not self.measured)
+        return f"{name}: about {error} at {' to '.join(ends)} {unit}{inferred}"
+
+
 class Verdict(NamedTuple):
     """How far to trust a law. It is determined if there is no reason for doubt."""
 
     reasons: tuple[str, ...]
-    next_experiments: tuple[Cycle, ...]  # the most useful first
+    next_experiments: tuple[Imagined, ...]  # the most useful first
+    trust: tuple[Trust, ...]
+    amplitude: float  # the largest strain of the oscillations that `trust` speaks of
 
     @property
     def determined(self) -> bool:
         return not self.reasons
 
-    def __str__(self) -> str:
+    @property
+    def expected_error(self) -> float | None:
+        """The relative error to expect in further tests of the kinds that were measured."""
+        errors = [x.error for x in self.trust if x.measured and x.error is not None]
+        return float(np.mean(errors)) if errors else None
+
+    @property
+    def summary(self) -> str:
+        """All but the `trust` in each kind of test."""
         if self.determined:
-            return "The data determine this law: every law that fits them predicts alike."
-        tests = " then ".join(
-            f"at strain amplitude {test.amplitude:.2g} and {test.omega:.3g} rad/s"
-            for test in self.next_experiments
+            sentences = ["The data determine this law: every law that fits them predicts alike."]
+        else:
+            sentences = ["The data do not determine this law.", *self.reasons]
+        if self.next_experiments:
+            sentences.append(f"Next, measure {'; then '.join(map(str, self.next_experiments))}.")
+        return " ".join(sentences)
+
+    def __str__(self) -> str:
+        heading = (
+            f"Errors to expect, in oscillations up to a strain of {self.amplitude:.2g} and others:"
         )
-        advice = [f"Next, measure an oscillation {tests}."] if tests else []
-        return " ".join(["The data do not determine this law.", *self.reasons, *advice])
+        return "\n  ".join([f"{self.summary}\n{heading}", *map(str, self.trust)])
+
+
+class Allowances(NamedTuple):
+    """What a fit took the instrument to do. None of it is in the law. Values are in SI units."""
+
+    plates: int  # how many tests were between parallel plates
+    known_inertia: float | None  # that came with the tests
+    gains: tuple[float, ...]  # fitted, for each loading
+    lag: float | None  # fitted, of the stress behind the strain
+    inertia: float | None  # fitted, beyond any that was known
+    colour: float  # by which correlation raises the variance of the noise
+
+    def sentences(self) -> list[str]:
+        found = []
+        if self.plates:
+            found.append(
+                f"For {self.plates} of the tests, the stress was integrated over parallel plates."
+            )
+        if self.known_inertia:
+            found.append(f"The tests' inertia of {self.known_inertia:.3g} Pa s² was allowed for.")
+        if self.gains:
+            found.append(
+                f"The tests differ as {len(self.gains)} loadings would, with fitted gains of"
+                f" {min(self.gains):.3f} to {max(self.gains):.3f}. The law is that of their mean."
+            )
+        if self.lag is not None:
+            found.append(f"The stress lags the strain by a fitted {self.lag:.3g} s.")
+        if self.inertia is not None:
+            found.append(f"The stress holds a fitted inertia of {self.inertia:.3g} Pa s².")
+        if self.colour > 1:
+            found.append(
+                f"The noise is correlated, which widens intervals {self.colour**0.5:.1f} times."
+            )
+        return found
 
 
 class Curves(NamedTuple):
@@ -146,6 +232,8 @@ class Selection:
 
     chosen: Candidate
     verdict: Verdict
+    band: Band
+    instrument: Allowances
     covered: Scales
     checks: tuple[Check, ...]
     cautions: tuple[str, ...]  # on what the law does that the data demand, but few materials do

@@ -6,11 +6,14 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from .artefacts import Forecasts
 from .checks import Inspection, inspect
 from .evidence import Errors
 from .least_squares import FitResult
 from .objective import Objective
 from .points import Form, Point
+
+_SIZES_BELOW, _SIZES_ABOVE = 3, 2
 
 
 class Search(abc.ABC):
@@ -28,6 +31,7 @@ class Search(abc.ABC):
         self.fits: dict[Form, FitResult] = {}
         self._explored: set[Form] = set()
         self._inspections: dict[Point, tuple[Inspection, bool]] = {}
+        self._screened: set[tuple[Form, bool]] = set()
 
     @abc.abstractmethod
     def explore(self) -> None:
@@ -101,7 +105,33 @@ class Search(abc.ABC):
         if fit.ok and (known is None or fit.score < known.score):
             self.fits[fit.point.form] = fit
 
+    def representatives(self, size: int) -> list[FitResult]:
+        """The best law of each size near that one, and the best classical model."""
+        sizes = range(size - _SIZES_BELOW, size + _SIZES_ABOVE + 1)
+        by_size = ((x for x in self.ranked() if _size(x) == each) for each in sizes)
+        found = (next(filter(self.passes, fits), None) for fits in (*by_size, self.families()[:1]))
+        return [*{fit.point.form: fit for fit in found if fit}.values()]
+
     def _settle_errors(self) -> None:
+        """Settle on the error model and the artefacts that the best laws support."""
+        for _ in range(3):
+            self._settle_weights()
+            best, old = next(filter(self.passes, self.ranked()), None), self.objective
+            if not (
+                best and (old.artefacts.size or 0 < old.errors.misfit < self.policy.artefact_misfit)
+            ):
+                return
+            if (screening := (best.point.form, bool(old.errors.misfit))) in self._screened:
+                return
+            self._screened.add(screening)
+            artefacts = Forecasts(old, self.representatives(_size(best))).called_for()
+            if artefacts == old.artefacts:
+                return
+            self.objective = old.through(artefacts)
+            self._refit()
+        self._settle_weights()
+
+    def _settle_weights(self) -> None:
         """Reweigh until the error model is the one that the best law's residuals support."""
         records = self.objective.records
         for _ in range(3):
@@ -113,7 +143,8 @@ class Search(abc.ABC):
             close = np.ptp(change) < 0.2 and abs(change.mean()) < (0.7 if new.misfit else 0.1)
             if close and bool(new.misfit) == bool(old.misfit):
                 return
-            self.objective = Objective(self.objective.space, self.objective.data, new)
+            objective = self.objective
+            self.objective = Objective(objective.space, objective.data, new, objective.artefacts)
             self._refit()
 
 

@@ -1,5 +1,6 @@
 """A signal against time, as a fit sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,12 +17,12 @@ _BINS_A_SWING = 6
 _STIFFEST_TREND = 6  # degree
 
 
-def smooth_response(experiment: Experiment, time: np.ndarray) -> np.ndarray:
-    """The measured signal without its noise, at times on the experiment's clock."""
+def smooth_response(experiment: Experiment, time: np.ndarray, order: int = 0) -> np.ndarray:
+    """The measured signal without its noise, or a derivative, at times on the experiment's clock."""
     elapsed = np.clip(time - experiment.time[0], 0, experiment.span)
     if experiment.observable == "stress":
-        return experiment.smooth_stress(elapsed)
-    return experiment.smooth_strain(elapsed, int(experiment.observable == "rate"))
+        return experiment.smooth_stress(elapsed, order)
+    return experiment.smooth_strain(elapsed, order + (experiment.observable == "rate"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +76,21 @@ class SeriesRecord(Record):
 
     @cached_property
     def values(self) -> np.ndarray:
-        sign = 1 if self.signal == "n1" else self.placement.sign
-        return (sign * (self.series.measured[self.signal] - self.origin - self.offset))[self._used]
+        measured = self.series.measured[self.signal]
+        if self.signal != "n1":
+            measured = self.placement.sign * (measured - self._added(self.series.time))
+        return measured[self._used]
+
+    def _added(self, time: np.ndarray) -> np.ndarray | float:
+        """What the instrument is known to add to the sample's response."""
+        return self.origin + self.offset + self.measurement.inertial_stress(time)
 
     @cached_property
     def smooth(self) -> np.ndarray:
         """The values without their noise, at the slots."""
         if self.signal == "n1":
             return np.interp(np.arange(self.placement.nodes.size), *self._in_order(self.values))
-        return smooth_response(self.series, self.placement.time) - self.origin - self.offset
+        return smooth_response(self.series, self.placement.time) - self._added(self.placement.time)
 
     def _in_order(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self._left + self._share, kind="stable")
@@ -129,20 +136,21 @@ class SeriesRecord(Record):
     def rows(self) -> Rows:
         return compress(self._left, self._share, self.values, self.placement.nodes.size)
 
-    def reading(self) -> Reading:
-        nodes = self.placement.nodes
+    def _reading(self, placements: Sequence[Placement]) -> Reading:
+        nodes = placements[0].nodes
         slots, ones = np.arange(nodes.size), np.ones(nodes.size)
         if self.signal != "strain" or self.cyclic:
             return Reading(slots, nodes, ones)
-        first = np.full(nodes.size, self.placement.firsts[0])  # from where the strain is counted
+        first = np.full(nodes.size, placements[0].firsts[0])  # from where the strain is counted
         return Reading(np.r_[slots, slots], np.r_[nodes, first], np.r_[ones, -ones])
 
-    def _residuals(self, response: np.ndarray) -> np.ndarray:
+    def residuals(self, response: np.ndarray) -> np.ndarray:
+        """At each sample, in order of time."""
         left, share = self._left, self._share
         return (1 - share) * response[left] + share * response[left + 1] - self.values
 
     def binned(self, response: np.ndarray) -> list[np.ndarray]:
-        _, residuals = self._in_order(self._residuals(response) / self.scale)
+        _, residuals = self._in_order(self.residuals(response) / self.scale)
         count = min(max(BINS, _BINS_A_SWING * self.swings), max(residuals.size // 4, 1))
         return np.array_split(residuals, count)
 
@@ -159,4 +167,4 @@ class SeriesRecord(Record):
         size = np.sqrt(np.mean(variation**2))
         if size <= 1.3 * (self.noise + self.policy.resolution * self.scale):
             return None
-        return float(np.sqrt(np.mean(self._residuals(response) ** 2)) / size)
+        return float(np.sqrt(np.mean(self.residuals(response) ** 2)) / size)

@@ -1,6 +1,6 @@
 """Every law that one compiled kernel can express: a template with all the candidate terms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..law import Law, Library, Parameter, Term
 from ..law.evaluation import Dimension, value
 from ..law.law import Recipe
 from ..law.symmetry import odd_factor
+from ..law.templates import union
 from ..law.term import SIGNALS
 from .limits import Limits
 from .policy import Policy
@@ -47,7 +48,7 @@ class Space:
         self.scales, self.reserved, self._ranges = scales, reserved, dict(library.ranges)
         signs = {t.text: _USUAL_SIGNS.get(odd_factor(t) or "", 0) for t in library.terms}
         offered = [Recipe(signs), *offered]
-        self.template = _union([*offered, *reserved], dict(library.ranges))
+        self.template = union([*offered, *reserved], self._ranges)
         self.count = len(self.template.terms)
         self.policy, self.trials = policy, Trials(self.template, scales, policy)
         self.largest = policy.free_size + policy.size_a_state * len(self.template.states)
@@ -205,15 +206,3 @@ class Space:
         ones = np.ones(self.count + len(self.parameters))
         grown = [sizes(ones + step) - sizes(ones) for step in np.eye(ones.size)[self.count :]]
         return np.reshape(grown, (-1, self.count)).T
-
-
-def _union(recipes: Sequence[Recipe], ranges: Mapping[str, Parameter]) -> Law:
-    terms: dict[str, dict[Term, float]] = {}
-    states, parameters = {}, dict.fromkeys(ranges, 1.0)
-    for recipe in recipes:
-        parameters |= dict.fromkeys(recipe.parameters or (), 1.0)
-        states |= recipe.states or {}
-        for equation, side in recipe.sides().items():
-            terms.setdefault(equation, {}).update({Term(str(term)): 0.0 for term in side})
-    states = {name: {**state, "terms": terms[name]} for name, state in states.items()}
-    return Law(terms["stress"], parameters, states)

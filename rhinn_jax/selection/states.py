@@ -88,7 +88,9 @@ def _contenders(
         families = [family for family in WITH_STATES if set(family.example.states or ()) == names]
         reserved = [*base.fit.point.space.reserved, *(family.example for family in families)]
         space = Space(library, old.space.scales, old.policy, [x.recipe() for x in kinds], reserved)
-        search = TermSearch(Objective(space, old.data, old.errors), len(had) + 1, _EFFORT)
+        search = TermSearch(
+            Objective(space, old.data, old.errors, old.artefacts), len(had) + 1, _EFFORT
+        )
         search.add_families(families, spread=4)
         return search
 

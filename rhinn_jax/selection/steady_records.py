@@ -1,5 +1,6 @@
 """A signal of a flow curve or a sweep of moduli, as a fit sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..data import Moduli, SteadyTest, noise_level
 from ..data.training import credible_rows
+from ..rheometer.grid import Placement
 from .compression import Rows
 from .records import BINS, Reading, Record
 
@@ -64,12 +66,12 @@ class SteadyRecord(Record):
     def rows(self) -> Rows:
         return Rows(np.ones(self.used.size), np.zeros(self.used.size), self.values)
 
-    def reading(self) -> Reading:
+    def _reading(self, placements: Sequence[Placement]) -> Reading:
         slot_of = {row: slot for slot, row in enumerate(self.used.tolist())}
         simulated = np.asarray(self.measurement.rows).tolist()
         parts = [Reading(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
         for row, x, weights in zip(
-            simulated, self.placements, self.measurement.weights(self.signal), strict=True
+            simulated, placements, self.measurement.weights(self.signal), strict=True
         ):
             if row in slot_of:
                 both = np.tile(weights * x.sign, 2) * np.r_[1 - x.share, x.share]

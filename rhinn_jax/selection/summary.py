@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..data import LabTest, Moduli, by_frequency
+from ..data import Experiment, LabTest, Moduli, by_frequency
+from ..data.inertia import felt_inertia
 from ..law import Law
 from ..rheometer import Grid, Protocol, harmonics, protocols, read_off, solve
+from ..rheometer.plates import UNIFORM
 from ..rheometer.protocol import steady_flow
 from .checks import inspect
 from .choice import Choice
 from .estimates import estimates
 from .quantities import quantities
-from .result import Candidate, Comparison, Curves, Selection, Verdict
+from .result import Allowances, Candidate, Comparison, Curves, Selection
+from .verdict import Judgement
 
 _POINTS = 24  # on a curve
 
@@ -37,12 +40,12 @@ def grid_comparisons(choice: Choice) -> tuple[Comparison, ...]:
         replace(x, states={name: x.states[name] for name in choice.law.states})  # the rest are idle
         for x in solver.responses(law, solver.solve(law, guess=choice.fit.guess))
     )
-    found = [read_off(law, x, [*islice(responses, len(x.protocols))]) for x in data.measurements]
+    found = [read_off(law, x, [*islice(responses, len(x.runs))]) for x in data.measurements]
     return comparisons([x.experiment for x in data.measurements], found)
 
 
 def with_fitted_values(choice: Choice, found: Sequence[Comparison]) -> tuple[Comparison, ...]:
-    """The comparisons, each with the offset and the start that the fit allowed its record."""
+    """The comparisons, each with the gain, offset and start that the fit allowed its record."""
     data, fit, names = choice.objective.data, choice.fit, choice.template.states
     values: dict[LabTest, dict[str, float]] = {}
     for index, record in data.series.items():
@@ -53,6 +56,8 @@ def with_fitted_values(choice: Choice, found: Sequence[Comparison]) -> tuple[Com
             name, index = ("stress", 0) if record.series.control == "strain" else ("rate", -1)
             fitted[name] = float(first[index])
             fitted |= {x: float(first[1 + names.index(x)]) for x in choice.law.states}
+    for test, loading in zip(data.experiments, choice.objective.artefacts.loadings, strict=False):
+        values.setdefault(test, {})["gain"] = 1 + float(fit.readings.gains[loading])
     return tuple(x._replace(fitted=values.get(x.experiment, {})) for x in found)
 
 
@@ -93,13 +98,28 @@ def curves(choice: Choice) -> Curves:
     return Curves(rates, np.array([x.stress[-1] for x in flows]), amplitudes, moduli)
 
 
-def summarise(choice: Choice, verdict: Verdict, found: Sequence[Comparison]) -> Selection:
+def _instrument(choice: Choice) -> Allowances:
+    tests, (gains, lag, inertia) = choice.objective.data.experiments, choice.fit.readings
+    known = [felt_inertia(x) for x in tests if isinstance(x, Experiment)]
+    return Allowances(
+        plates=sum(x.rings is not UNIFORM for x in choice.objective.data.measurements),
+        known_inertia=max(known, default=0) or None,
+        gains=tuple((1 + gains).tolist()),
+        lag=lag,
+        inertia=inertia,
+        colour=choice.errors.colour,
+    )
+
+
+def summarise(choice: Choice, judgement: Judgement, found: Sequence[Comparison]) -> Selection:
     """What can be said of one law without comparing it with any other."""
     space = choice.objective.space
     inspection = inspect(space, choice.template, choice.fit.trajectory, thorough=True)
     return Selection(
         chosen=candidate(choice, found),
-        verdict=verdict,
+        verdict=judgement.verdict,
+        band=judgement.band,
+        instrument=_instrument(choice),
         covered=space.scales,
         checks=inspection.checks,
         cautions=tuple(map(str, inspection.cautions)),

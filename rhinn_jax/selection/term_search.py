@@ -79,6 +79,14 @@ class TermSearch(Search):
                 if self.spent < self.effort / 2 or start.form not in self._tried:
                     self.attempt(start)
 
+    def _try_simpler_families(self) -> None:
+        """Restart those that the best family contains from its values, in case they had stalled."""
+        families = self.families()
+        for fit in families[1:]:
+            family, best = fit.point.form.family, families[0].point.form.family
+            if {*family.parameters} < {*best.parameters}:
+                self.attempt(next(family_starts(self.space, family, families[:1], 0)), steps=8)
+
     def add(self, points: Iterable[TermPoint]) -> None:
         for point in points:
             if point.form not in self.fits and self.admits(point):
@@ -91,7 +99,7 @@ class TermSearch(Search):
         """The same search, carried on with `factor` times the steps."""
         old = self.objective
         data = Dataset(old.data.experiments, self.space.template, self.policy, factor)
-        finer = TermSearch(Objective(self.space, data, old.errors), share=0.3)
+        finer = TermSearch(Objective(self.space, data, old.errors, old.artefacts), share=0.3)
         finer.add(fit.point for fit in self._contenders())
         finer.explore()
         return finer
@@ -117,9 +125,10 @@ class TermSearch(Search):
             centres += self.families()[:1]
             fresh = {f.point.form: f for f in centres if f.point.form not in self._explored}
             if not fresh or self.is_exhausted:
-                return
+                break
             self._explored |= set(fresh)
             self.pursue(p for fit in fresh.values() for p in neighbours(self.objective, fit))
+        self._try_simpler_families()
         self._settle_errors()
 
     def admits(self, point: TermPoint) -> bool:

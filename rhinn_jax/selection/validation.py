@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data import by_frequency
+from ..rheometer.band import kind_of
 from .host import on_host, threads
 from .least_squares import FitResult, least_squares, remaining_change
 from .objective import Objective
@@ -22,17 +24,42 @@ def left_out_errors(objective: Objective, fit: FitResult, steps: int) -> np.ndar
 
     @on_host
     def predict(fold: int) -> None:
-        refit = least_squares(objective, fit.point, fit.guess, without=fold, steps=steps)
+        slots = data.fold == fold
+        refit = least_squares(objective, fit.point, fit.guess, without=slots, steps=steps)
         if refit.ok:
-            response, slots = np.concatenate(refit.response), data.fold == fold
+            response, point = np.concatenate(refit.response), refit.point
             reached[slots] = response[slots]
             # A refit that stalled still remembers what it was to forget.
-            ahead[slots] = (response + remaining_change(objective, refit, fold))[slots]
+            now = objective.residuals(point.template, point.directions, refit.guess)
+            ahead[slots] = (response + remaining_change(objective, now, point.room, slots))[slots]
 
     folds = np.unique(data.fold).tolist()
     with threads(len(folds)) as pool:
         list(pool.map(predict, folds))
     return np.maximum(*(smooth_errors(data.records, data.by_record(x)) for x in (reached, ahead)))
+
+
+def transfer_error(objective: Objective, fit: FitResult) -> float | None:
+    """The median error on a whole frequency or kind of test that is left out, to first order.
+
+    Another amplitude at the same frequency proves little. It is `None` if all tests are alike.
+    """
+    data, point = objective.data, fit.point
+    omega = {x: omega for omega, sweep in by_frequency(data.experiments).items() for x in sweep}
+    tests = (record.experiment for record in data.records)
+    keys = [(kind_of(x), getattr(x, "kind", None), omega.get(x)) for x in tests]  # pyright: ignore
+    groups = [np.array([key == each for each in keys]) for key in dict.fromkeys(keys)]
+    if len(groups) < 2:
+        return None
+    now = objective.residuals(point.template, point.directions, fit.guess)
+
+    def error(group: np.ndarray) -> float:
+        change = remaining_change(objective, now, point.room, group[data.owner])
+        return smooth_errors(data.records, data.by_record(now.response[:, 0] + change))[
+            group
+        ].mean()
+
+    return float(np.median(list(map(error, groups))))
 
 
 def unexplained(records: Sequence[Record], responses: Sequence[np.ndarray]) -> float:

@@ -17,10 +17,11 @@ from .kinds import require_state_count
 from .limits import limits_of
 from .policy import DEFAULT_POLICY, Policy
 from .proposals import Derivatives
-from .result import Candidate, Comparison, Rival, Selection, Verdict
+from .result import Candidate, Comparison, Rival, Selection
+from .rivals import plausible
 from .states import earns_its_states
 from .summary import candidate, comparisons, grid_comparisons, summarise
-from .verdict import coverage_gaps, judge, plausible
+from .verdict import judge
 
 _LAST_CHANCES = 4  # laws that are tried in turn if the adaptive integrator fails on one
 
@@ -105,7 +106,7 @@ def _weighed(
 ) -> Selection:
     """The chosen law beside its rivals, the best of each size and the classical models."""
     rivals = plausible(chosen, others)
-    verdict, apart = judge(chosen, rivals)
+    judgement = judge(chosen, rivals)
     searches = {id(x.search): x.search for x in (*others, chosen)}.values()
 
     def rescored(choices: Iterable[Choice]) -> list[Choice]:
@@ -118,11 +119,11 @@ def _weighed(
     named = {x.fit.point.form.classical: x for x in reversed(classical)}
     beside = {
         "by_size": tuple(candidate(by_size[size]) for size in sorted(by_size)),
-        "rivals": tuple(map(Rival, map(candidate, rivals), apart)),
+        "rivals": tuple(map(Rival, map(candidate, rivals), judgement.apart)),
         "classical": tuple(candidate(x) for x in classical if any(x is y for y in named.values())),
     }
     return replace(
-        summarise(chosen, verdict, predicted()), left_out_error=chosen.left_out, **beside
+        summarise(chosen, judgement, predicted()), left_out_error=chosen.left_out, **beside
     )
 
 
@@ -186,8 +187,7 @@ def assess(
 
 def _assessed(choice: Choice) -> Selection:
     tests = choice.objective.data.experiments
-    verdict = Verdict(("It was not compared with rival laws.", *coverage_gaps(choice)), ())
-    return summarise(choice, verdict, compare(choice.law, tests))
+    return summarise(choice, judge(choice, None), compare(choice.law, tests))
 
 
 @on_host

@@ -1,106 +1,131 @@
-"""Whether the data leave room for a law that predicts differently, and what to measure next."""
+"""Whether the data leave room for a law that predicts differently."""
 
 from collections.abc import Sequence
-from itertools import islice, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data import FlowCurve, Moduli
-from ..law import Law
-from ..rheometer import Grid, Protocol, protocols, solve
-from ..rheometer.grid import solver_for
+from ..data import FlowCurve
+from ..rheometer import Band
+from .advice import next_experiments
 from .choice import Choice
+from .imagined import Imagined, differences, steady_stresses
 from .least_squares import covariance
-from .policy import Policy
-from .result import Cycle, Verdict
-from .scales import Scales
+from .part_starts import frequency_sweeps
+from .result import Verdict
+from .trust import measured_kinds, misfits, trust
 
-_MAX_RIVALS = 6
-_LARGEST_AMPLITUDE = 30.0  # that is worth asking of an instrument
-_POINTS = 64  # in an imagined test
-
-
-def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
-    """The physical laws, from any of the searches, that score nearly as well as the chosen."""
-    search, policy = chosen.search, chosen.policy
-    bar = chosen.fit.score
-    bar += policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
-    near = filter(search.passes, takewhile(lambda fit: fit.score < bar, search.ranked()))
-    found = [Choice(search, chosen.objective, fit) for fit in islice(near, 2 * _MAX_RIVALS)]
-    found += [x for x in (other.under(chosen.errors) for other in others) if x.fit.score < bar]
-    distinct = {_identity(chosen): chosen}
-    for rival in sorted(found, key=lambda rival: rival.fit.score):
-        distinct.setdefault(_identity(rival), rival)
-    return [*distinct.values()][1 : 1 + _MAX_RIVALS]
+_LOOSEST = 1.5  # e-folds; the standard deviation of a logarithm that the data leave free
+_LONG_STRAIN = 10.0
+_WIDE = 30.0  # a ratio of frequencies. Data that span it are not asked to reach further
+_SLOW_FLOW = 5.0  # times slower than the slowest oscillation
+_SETTINGS = 5
+_LOADS = np.array([0.3, 0.9, 0.9])  # of the stresses in a slow, a slow and a fast flow
 
 
-def _identity(choice: Choice) -> object:
-    """What two forms of one law have in common."""
-    law = choice.law
-    return (law.equations, law.terms) if isinstance(law, Law) else choice.fit.point.form
+class Judgement(NamedTuple):
+    verdict: Verdict
+    band: Band
+    apart: list[float]  # how far each rival's predictions are from the chosen law's
 
 
-def _reach(scales: Scales, policy: Policy) -> list[Protocol]:
-    """Tests that span the conditions under which a law is to be trusted."""
-    strain, factor = policy.strain_reach, policy.frequency_reach
-    omegas = (scales.slowest / factor, scales.omega, scales.fastest * factor)
-    cycles = [(strain * share, omega) for omega in omegas for share in (0.01, 0.1, 1)]
-    rates = (scales.slowest / 15, scales.slowest / 2, scales.fastest)
-    return [
-        *(protocols.oscillation(*cycle, points=_POINTS) for cycle in cycles),
-        *(protocols.startup(rate, strain / rate, points=_POINTS) for rate in rates),
-    ]
+def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
+    """The verdict on a law. With `None` for its rivals, none were looked for."""
+    policy, tests = chosen.policy, chosen.objective.data.experiments
+    band = _band(chosen, rivals)
+    reach = _reach(chosen, band)
+    table = differences(band, reach)
+    # A law may well have no steady flow, or no response to a load near its yield stress.
+    counts = [x.kind != "steady" for x in reach] & ~(
+        np.isnan(table[0]) & [bool(x.stress) for x in reach]
+    )
+    decisive = np.nan_to_num(table[:, counts], nan=1.0)
+    (spread, *apart), worst = decisive.mean(axis=1).tolist(), decisive.max(axis=1)
 
-
-def _differences(chosen: Choice, rivals: Sequence[Choice], tests: list[Protocol]) -> np.ndarray:
-    """By how much each test could differ: first within the intervals, then under each rival.
-
-    A difference is relative and absolute, up to 1, which also stands for a failure.
-    """
-    law, fit = chosen.template, chosen.fit
-    solver = solver_for(law, grid := Grid.of(tests, law, resolution=0.5))
-    solution = solver.solve(law, fit.point.directions)
-    stress = np.array([x.stress for x in solver.responses(law, solution)])
-    nodes = solution.sensitivity[:, :, 0].reshape(-1, fit.point.form.size)
-    slopes = np.array([placement.at_samples(nodes) for placement in grid.placements])
-    changes = [2 * np.sqrt(np.abs(np.sum(slopes @ covariance(fit.gram) * slopes, axis=-1)))]
-    changes += [[x.stress for x in solve(rival.template, grid)] - stress for rival in rivals]
-    return np.fmin(np.abs(changes).sum(axis=-1) / np.abs(stress).sum(axis=-1), 1.0)
-
-
-def judge(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Verdict, list[float]]:
-    """The verdict, and how far each rival's predictions are from the chosen law's."""
-    scales, misfit, policy = chosen.objective.space.scales, chosen.misfit, chosen.policy
-    spread, *apart = _differences(chosen, rivals, _reach(scales, policy)).mean(axis=1).tolist()
-    reasons = coverage_gaps(chosen)
-    if max(apart, default=0) > policy.different:
+    reasons = ["It was not compared with rival laws."] * (rivals is None) + coverage_gaps(chosen)
+    if max(apart, default=0) > policy.different or worst[1:].max(initial=0) > policy.far_apart:
+        test = [x for x, on in zip(reach, counts, strict=True) if on][decisive[1:].max(0).argmax()]
         reasons.append(
-            f"Other laws fit about as well, yet differ by up to {max(apart):.0%} on tests that"
-            " were not run."
+            f"Other laws fit about as well, yet differ by {max(apart):.0%} on tests that were not"
+            f" run, and by {worst[1:].max():.0%} in {test}."
         )
-    if spread > policy.different:
-        reasons.append(f"The coefficients are loose enough to move predictions by {spread:.0%}.")
-    if misfit > policy.tolerable_misfit:
-        reasons.append(f"The law leaves a misfit of {misfit:.1%} that is not noise.")
-    elif (misfit or chosen.is_patchwork) and (chosen.left_out or 1.0) > policy.different:
+    if spread > policy.different or worst[0] > policy.far_apart:
+        reasons.append(f"Its numbers are loose enough to move predictions by up to {worst[0]:.0%}.")
+    if chosen.misfit > policy.tolerable_misfit:
+        reasons.append(f"The law leaves a misfit of {chosen.misfit:.1%} that is not noise.")
+    elif (
+        rivals is not None and (chosen.misfit or chosen.is_patchwork) and not _is_borne_out(chosen)
+    ):
         reasons.append("The law looks like an approximation, which left-out data do not bear out.")
-    following = _next_experiments(chosen, rivals) if reasons else ()
-    return Verdict(tuple(reasons), following), apart
+
+    # The first row is two standard deviations, and each rival is as likely as the law itself.
+    typical = np.hypot(table[0] / 2, np.sqrt(np.sum(table[1:] ** 2, axis=0) / len(table)))
+    by_test = dict(zip(reach, typical.tolist(), strict=True))
+    strain = chosen.objective.space.scales.strain
+    trusted = tuple(trust(by_test, band.misfit, measured_kinds(tests), strain, policy))
+    known = dict(zip(reach, np.nan_to_num(table).mean(axis=0).tolist(), strict=True))
+    following = (
+        next_experiments(band, tests, known, policy) if reasons and rivals is not None else ()
+    )
+    largest = max(x.amplitude or 0 for x in reach)
+    return Judgement(Verdict(tuple(reasons), following, trusted, largest), band, apart)
+
+
+def _band(chosen: Choice, rivals: Sequence[Choice] | None) -> Band:
+    point, gram = chosen.fit.point, chosen.fit.gram
+    variances = covariance(gram + np.diag(point.room.logarithmic / _LOOSEST**2))
+    sizes = np.sqrt(np.diag(variances))
+    values, vectors = np.linalg.eigh(variances / np.outer(sizes, sizes))
+    law, directions = point.as_printed()
+    axes = directions @ (sizes[:, None] * vectors * np.sqrt(values.clip(0)))
+    laws = tuple(x.template for x in rivals or ())
+    return Band(law, axes, laws, misfits(chosen, validated=rivals is not None))
+
+
+def _is_borne_out(chosen: Choice) -> bool:
+    return max(chosen.left_out or 1.0, chosen.transfer_error or 0) <= chosen.policy.different
+
+
+def _reach(chosen: Choice, band: Band) -> list[Imagined]:
+    """Tests that span the conditions under which a law is to be trusted."""
+    scales, policy = chosen.objective.space.scales, chosen.policy
+    span = scales.fastest / scales.slowest
+    factor = float(np.clip(np.sqrt(_WIDE / span), 1, policy.frequency_reach))
+    omegas = np.geomspace(scales.slowest / factor, scales.fastest * factor, _SETTINGS).tolist()
+    amplitude, strain = (
+        min(policy.strain_reach, 2 * scales.strain),
+        min(_LONG_STRAIN, 4 * scales.strain),
+    )
+    slowest = scales.slowest * min(1, scales.strain) / (factor * _SLOW_FLOW if factor > 1 else 1)
+    rates = np.geomspace(slowest, max(scales.rate, 10 * slowest), _SETTINGS).tolist()
+    rest = policy.frequency_reach / scales.slowest
+    stresses = steady_stresses(band, [rates[1], rates[1], rates[3]], strain) * _LOADS
+    return [
+        *(
+            Imagined("oscillation", amplitude * x, omega)
+            for omega in omegas
+            for x in (0.01, 0.1, 1)
+        ),
+        *(Imagined("steady", rate=rate) for rate in rates),
+        *(Imagined("transient", rate=x, duration=strain / x, rest=rest) for x in rates),
+        *(
+            Imagined("creep", stress=x, duration=rest, rest=rest)
+            for x in stresses.tolist()
+            if x > 0
+        ),
+    ]
 
 
 def coverage_gaps(choice: Choice) -> list[str]:
     """Doubts that no fit can settle, because the data never go there."""
-    scales, policy, tests = (
-        choice.objective.space.scales,
-        choice.policy,
-        choice.objective.data.experiments,
-    )
+    scales, policy = choice.objective.space.scales, choice.policy
+    tests = choice.objective.data.experiments
     if all(isinstance(x, FlowCurve) for x in tests):
         return [
             "Flow curves show only steady states, so elasticity and thixotropy would go unseen:"
             " the law says nothing of start-up, oscillation or creep."
         ]
-    if all(isinstance(x, Moduli) and not x.sweeps_amplitude for x in tests):
+    if len(frequency_sweeps(tests)) == len(tests):
         return [
             "Frequency sweeps show only the linear response, so thinning or yielding would go"
             f" unseen, as would times outside {1 / scales.fastest:.2g} to"
@@ -118,29 +143,3 @@ def coverage_gaps(choice: Choice) -> list[str]:
             " laws that differ at every other frequency fit alike."
         )
     return gaps
-
-
-def _next_experiments(chosen: Choice, rivals: Sequence[Choice]) -> tuple[Cycle, ...]:
-    """The oscillations on which the plausible laws differ most, among those not yet measured."""
-    scales, policy = chosen.objective.space.scales, chosen.policy
-    moving = filter(Scales.strain_of, chosen.objective.data.experiments)
-    each = [Scales.of([x]) for x in moving] or [scales]
-    done = np.array([(s.strain, s.omega) for s in each])
-    largest = max(policy.strain_reach, min(scales.strain, _LARGEST_AMPLITUDE))
-    amplitudes = np.geomspace(min(done[:, 0].min(), 0.03), largest, 12)
-
-    def most_telling(omegas: Sequence[float]) -> tuple[Cycle, float]:
-        tests = [Cycle(float(f"{a:.2g}"), omega) for omega in omegas for a in amplitudes]
-        cycles = [protocols.oscillation(*test, points=_POINTS) for test in tests]
-        apart = _differences(chosen, rivals, cycles).mean(axis=0)
-        # Laws can agree for want of data, and repeating a test settles little.
-        novelty = np.linalg.norm(np.log(np.array(tests)[:, None] / done), axis=2).min(axis=1)
-        best = int(np.argmax((apart + policy.different) * np.minimum(novelty, 3.0)))
-        return tests[best], float(apart[best])
-
-    several = scales.fastest > policy.one_frequency * scales.slowest
-    known, worth = most_telling([scales.slowest, scales.fastest] if several else [scales.omega])
-    factor = policy.frequency_reach
-    new, _ = most_telling([scales.slowest / factor, scales.fastest * factor])
-    unseen = worth > policy.different or scales.strain < policy.strain_reach / 2
-    return (known, new) if unseen else (new,)

@@ -13,7 +13,8 @@ picks the unknown u: the stress or the rate, followed by the states. The law is 
     R(u, a, θ) = (σ̇, ẋ) − Σ θ·terms = 0
 
 and the imposed rate or stress s obeys lag·s′ + s = target. The lag is zero but within a jump, where
-it is the time left, so that s gets there in a straight line from wherever it was.
+it is the time left, so that s gets there in a straight line from wherever it was. An inertia I
+takes I γ̈ from an imposed stress, which then needs no lag.
 
 `march` solves for one node after another. It needs no guess, but is slow. `linearise` takes one
 Newton step on a whole trajectory. That evaluates all nodes in one vectorised pass, and leaves only
@@ -47,6 +48,7 @@ class Step(NamedTuple):
     stressed: Any  # 1 under imposed stress, and 0 under imposed strain
     target: Any
     lag: Any
+    inertia: Any
     strain: Any  # these three serve if the strain is imposed everywhere
     rate: Any
     accel: Any
@@ -67,7 +69,8 @@ def _variables(step: Step, unknowns: Sequence[Array], anchor: Sequence[Array]) -
     if len(anchor) == len(unknowns):
         return list(unknowns)
     imposed = imposed_value(step, anchor[0], anchor[-1])
-    stress = jnp.where(step.stressed, imposed, unknowns[0])
+    borne = imposed - step.inertia * (unknowns[0] - anchor[-1]) / step.reach
+    stress = jnp.where(step.stressed, borne, unknowns[0])
     rate = jnp.where(step.stressed, unknowns[0], imposed)
     return [stress, *unknowns[1:], anchor[-2] + step.reach * rate, rate]
 

@@ -24,6 +24,7 @@ from .spacing import STEPS, Curve, bdf_weights, graded, node_times, swings
 MAX_LANES = 4096
 _NODES = STEPS + 1
 _RAMP_STEPS, _ROUGH_RAMP_STEPS = 32, 12
+_MOST_RINGING = 24  # lanes, each for a swing of the rate
 _INSTANT = 1e-9  # of the first step: how long a jump takes
 _NO_JUMP = 1e-3  # of the stage's largest rate or stress; the first step absorbs less
 
@@ -140,6 +141,10 @@ class Grid:
         return bool(Step(*self.steps.swapaxes(0, 1)).stressed.any())
 
     @cached_property
+    def has_inertia(self) -> bool:
+        return bool(Step(*self.steps.swapaxes(0, 1)).inertia.any())
+
+    @cached_property
     def generations(self) -> list[np.ndarray]:
         """The first lanes of all chains, then the lanes that follow those, and so on."""
         depth = np.zeros(self.parent.size, int)
@@ -212,6 +217,9 @@ class _Layout:
             sign, knots = np.where(span < period, (-1) ** laps, 1.0), np.array([0.0, span])
         scouted = signal(np.union1d(knots, np.linspace(0, knots[-1], 257)))
         wanted = 2 * max(1, swings(scouted) - 1) if period else max(fewest, swings(scouted))
+        inertia = 0.0 if stage.inertia is None else float(stage.inertia)
+        if inertia and guide and not period:
+            wanted = max(wanted, min(swings(np.diff(guide(knots)) / np.diff(knots)), _MOST_RINGING))
         count = 1 if self.rough or stage.settles else math.ceil(self.resolution * wanted)
         if self.lanes + count > MAX_LANES:
             raise InputError(
@@ -227,7 +235,8 @@ class _Layout:
             size = np.abs(np.diff(scouted)).sum() / knots[-1]
         stepped = not (period or abs(jump) <= _NO_JUMP * size)
         fine = int(_RAMP_STEPS * self.resolution)
-        ramp = stepped * (_ROUGH_RAMP_STEPS if self.rough or stage.settles else fine)
+        ramp = _ROUGH_RAMP_STEPS if self.rough or stage.settles else fine
+        ramp *= stepped and not inertia
         index = np.arange(count * STEPS)
         after_ramp = (index >= ramp) & (index // STEPS == ramp // STEPS)
         ages = np.where(after_ramp, index - ramp, index % STEPS)
@@ -244,6 +253,7 @@ class _Layout:
         lag = np.r_[remaining[1:], np.zeros(time.size - 1)]
         mirror = -1 if self.folded[start.chain] else 1
         steps, motion = _equations(values, widths, orders, lag, stressed, start, period and mirror)
+        steps = steps._replace(inertia=np.full(lag.size, inertia))
 
         lanes = self.lanes + np.arange(count)
         rows = STEPS * np.arange(count)[:, None] + np.arange(_NODES)
@@ -259,7 +269,7 @@ class _Layout:
             _NODES * self.lanes + left + ramp + (left + ramp) // STEPS,
             share,
             sign,
-            (left == 0) & (stressed and not period),
+            (left == 0) & (stressed and not (period or inertia)),
             _NODES * self.lanes + nodes,
             time[rows.ravel()[nodes] - ramp],
             _NODES * lanes[:1],
@@ -267,7 +277,7 @@ class _Layout:
         if stage.settles:
             self.steady_flows.append((stage, placement))
         self.lanes += count
-        last_stress = values[-1] if stressed else np.nan
+        last_stress = values[-1] if stressed and not inertia else np.nan
         self.ends[id(stage)] = end = _End(
             int(lanes[-1]), start.chain, motion[-1, 0], motion[-1, 1], last_stress
         )
@@ -295,17 +305,15 @@ def _equations(
         used = ((j, w) for j, w in enumerate(weights) if w.any())
         return np.sum([w * (y[1:] - np.roll(y, j)[:-1]) for j, w in used], axis=0)
 
-    memory = weights[1] * reach, weights[2] * reach
+    memory, none = (weights[1] * reach, weights[2] * reach), np.zeros(lag.size)
     if stressed:
-        unknown = np.full((values.size, 2), np.nan)
-        return Step(
-            reach, *memory, 1 + 0 * lag, values[1:], lag, 0 * lag, 0 * lag, 0 * lag
-        ), unknown
+        step = Step(reach, *memory, none + 1, values[1:], lag, none, none, none, none)
+        return step, np.full((values.size, 2), np.nan)
     target, ramp = derivative(values), np.count_nonzero(lag) + bool(lag.any())
     target[:ramp] = target[ramp]
     rate = np.r_[mirror * target[-1] if mirror else start.rate, target]
     if ramp:
         rate[1:] += (start.rate - target[0]) * lag / (lag[0] + widths[0])
     strain = start.strain + values - values[0]
-    step = Step(reach, *memory, 0 * lag, target, lag, strain[1:], rate[1:], derivative(rate))
+    step = Step(reach, *memory, none, target, lag, none, strain[1:], rate[1:], derivative(rate))
     return step, np.c_[strain, rate]

@@ -9,7 +9,7 @@ Under imposed strain no mode feels another, so each runs in a lane of its own. U
 they share a lane and one more unknown, the rate. Eliminating each mode's block leaves one equation
 for that:
 
-    δγ̇ = −(σ − σ_imposed − Σ σ_τ F_τ⁻¹ F) / Σ (σ_γ̇ − σ_τ F_τ⁻¹ F_γ̇)
+    δγ̇ = −(σ + I γ̈ − σ_imposed − Σ σ_τ F_τ⁻¹ F) / (I/h + Σ (σ_γ̇ − σ_τ F_τ⁻¹ F_γ̇))
 
 Newton's method is not differentiated. One further step from its root has the right derivative.
 """
@@ -130,6 +130,9 @@ class _Node(NamedTuple):
     def imposed(self) -> Array:
         return imposed_value(self.step, self.anchor[-SIGNALS][0], self.anchor[-1][0])
 
+    def inertial_stress(self, rate: Array) -> Array:
+        return self.step.inertia / self.step.reach * (rate - self.anchor[-1][0])
+
     def newton(self, unknowns: Sequence[Array], slots: Slots, coupled: bool) -> "_Newton":
         """One step. Only its residuals are differentiated, which is exact at the root."""
         frozen, point = jax.lax.stop_gradient((self, unknowns))
@@ -151,8 +154,10 @@ class _Node(NamedTuple):
             return sum((x[-1] * y for x, y in zip(columns, change, strict=False)), direct).sum(0)
 
         stressed, by_rate = self.step.stressed > 0, [-x for x in solve(columns[-1][:TENSOR])]
-        stiffness = jnp.where(stressed, total(by_rate, columns[-1][-1]), 1.0)
-        lack = self.imposed() - jnp.where(stressed, total(held, stress), unknowns[-1])
+        stiffness = total(by_rate, columns[-1][-1]) + self.step.inertia / self.step.reach
+        stiffness = jnp.where(stressed, stiffness, 1.0)
+        borne = total(held, stress) + self.inertial_stress(unknowns[-1])
+        lack = self.imposed() - jnp.where(stressed, borne, unknowns[-1])
         return _Newton(held, by_rate, lack * (1 / stiffness), stiffness > 0, lack)
 
 
@@ -188,6 +193,7 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
             creeping = 1e-9 * jnp.abs(tensor[1]).max(axis=0) / node.step.reach
             # Under a yield stress the first step from rest is tiny, however far off the root is.
             borne = jnp.abs(node.law.parameters.get("modulus", 0.0) * tensor[1]).sum(axis=0)
+            borne += jnp.abs(node.inertial_stress(rate))
             near = jnp.abs(step.push) <= _CONVERGED * (jnp.abs(node.imposed()) + borne) + 1e-100
             sizes.insert(0, jnp.where(near | ~stressed, jnp.abs(rate) + creeping, 0.0))
         move = jnp.vstack([*[step.rate] * coupled, *step.tensor()])

@@ -14,7 +14,7 @@ from .modal import SIGNALS, TENSOR, Lanes
 from .sharing import LANES, marched
 from .spacing import STEPS
 
-DIRECTIONS = 12  # in one lane of the program; more take several
+_DIRECTIONS = 12  # in one lane of the program; more take several
 _MOST_CELLS = 192  # that are laid out at once
 _MODES = 4  # coupled modes are padded to a multiple of this, so that few shapes are compiled
 VARIABLES = 5  # stress, N1, the broken share, strain and rate
@@ -66,6 +66,7 @@ class Shooting:
 
         self.cyclic = np.array([grid.chains[chain].cyclic for chain in chains], bool)
         shares = law.structures if law.has_structure else 0
+        self.signals = [-2, -1][: coupled + (coupled and grid.has_inertia)]  # strain and rate
         self.basis, self.parity = self._start_variables(shares, modes)
         free = len(self.basis) * bool(self.cyclic.any())
         self.basis, self.parity = self.basis[:free], self.parity[:free]
@@ -73,7 +74,7 @@ class Shooting:
         felt: Any = directions.any(axis=0) | starts[chains, ..., 1:].any(axis=(0, 1))
         felt = felt[self.members].any(axis=1)  # group × direction
         self.own = np.argsort(~felt, axis=1, kind="stable")[:, : felt.sum(axis=1).max()]
-        self.width = max(1, -(-(free + self.own.shape[1]) // DIRECTIONS)) * DIRECTIONS
+        self.width = max(1, -(-(free + self.own.shape[1]) // _DIRECTIONS)) * _DIRECTIONS
         self.used = np.s_[1 + free : 1 + free + self.own.shape[1]]
         self.changes = np.zeros((1 + self.width, *self.numbers.shape))
         own = self.own.T[:, None, :, None]
@@ -103,9 +104,9 @@ class Shooting:
         apart = [np.equal(self.members[0], mode) for mode in range(modes)] if self.coupled else [1]
         basis = [unit[row][:, None] * x * np.ones(size) for x in apart for row in range(TENSOR)]
         parity = [EVEN, ODD, EVEN, EVEN] * len(apart) + [EVEN] * shares
-        common = [*range(TENSOR, TENSOR + shares), *[-2] * self.coupled]  # −2 is the strain
+        common = [*range(TENSOR, TENSOR + shares), *self.signals]
         basis += [unit[row][:, None] * np.ones(size) for row in common]
-        return np.array(basis), np.array(parity + [ODD] * self.coupled)
+        return np.array(basis), np.array(parity + [ODD] * len(self.signals))
 
     def run(self, paths: np.ndarray, shots: int) -> tuple[np.ndarray, np.ndarray]:
         """Add these chains to `paths`. For each: whether it converged, and its cycle's growth."""
@@ -134,7 +135,7 @@ class Shooting:
 
     def _call(self, lane: np.ndarray, group: np.ndarray, start: np.ndarray) -> None:
         """March these cells from `start`, each once for every block of its directions."""
-        blocks = np.arange(1, 1 + self.width).reshape(-1, DIRECTIONS)
+        blocks = np.arange(1, 1 + self.width).reshape(-1, _DIRECTIONS)
         cell = np.repeat(np.arange(lane.size), len(blocks))
         columns = np.tile(np.pad(blocks, [(0, 0), (1, 0)]), (lane.size, 1))
         lane, group, start = lane[cell], group[cell], start[cell[:, None], columns].T
@@ -179,7 +180,7 @@ class Shooting:
         repelled = np.linalg.det(np.eye(len(self.basis)) - monodromy) < 0
         further = (closing - gaps)[..., 0] * np.where(repelled[:, None] & (mirror > 0), -1, 1)
         aimed = _towards(landed, np.tensordot(further, self.basis, 1))
-        if self.coupled:  # the rate is only where Newton's method starts from
+        if len(self.signals) == 1:  # the rate is only where Newton's method starts from
             aimed[:, -1] = landed[:, -1] = mirror[:, -1:] * self.ends[last, group, 0, -1]
         retreat = self.retreat[chain, group]
         again = (again | lost) & ~(lost & (start == retreat).all(axis=(1, 2)))

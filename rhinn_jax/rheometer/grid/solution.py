@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...data import Signal
 from ...law.symmetry import ODD
 from ..protocol import has_settled
 from ..response import Response, Sample, Status
@@ -12,6 +13,7 @@ from ..stability import MAX_GROWTH
 from .layout import Grid
 
 NORMAL_STRESS = "N1 of the law"  # no state can have this name
+COLUMNS = {"stress": 0, "n1": 1, "strain": -2, "rate": -1}  # of a trajectory
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,18 @@ def responses(
         n1 = states.pop(NORMAL_STRESS, None)
         found.append(Response(*signals, states, outcome, Sample(*(x[-1] for x in signals)), n1))
     return found
+
+
+def sensitivity_at_samples(
+    grid: Grid, solution: Solution, index: int, signal: Signal
+) -> np.ndarray:
+    """Sample × direction, for one signal of the protocol with that index."""
+    placement, slopes = grid.placements[index].of(signal), solution.sensitivity
+    nodes = slopes.reshape(-1, *slopes.shape[2:])[:, COLUMNS[signal]]
+    values = placement.at_samples(nodes)
+    if signal == "strain" and grid.protocols[index].period is None:
+        values -= nodes[placement.firsts[0]]
+    return values if signal == "n1" else placement.sign[:, None] * values
 
 
 def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:

@@ -1,0 +1,83 @@
+"""For each kind of test: over what range a law can be trusted, and to what error."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from ..data import FlowCurve, LabTest
+from ..rheometer.band import Kind, kind_of
+from .choice import Choice
+from .imagined import Imagined
+from .part_starts import frequency_sweeps
+from .policy import Policy
+from .result import Trust
+from .validation import smooth_errors
+
+_IN_SHEAR: tuple[Kind, ...] = ("oscillation", "steady", "transient", "creep")
+
+
+def measured_kinds(tests: Sequence[LabTest]) -> set[Kind]:
+    return {*map(kind_of, tests), *("n1" for x in tests if "n1" in x.measured)}
+
+
+def misfits(choice: Choice, validated: bool) -> dict[Kind, float]:
+    """The relative error to expect in each kind of test, apart from rivals and intervals.
+
+    In a kind that was measured it is the error on tests left out. In another it is how the law
+    fares when whole kinds or frequencies are left out, and is assumed if nothing shows that.
+    """
+    policy, records = choice.policy, choice.objective.records
+    kinds = np.array([x.signal if x.signal == "n1" else kind_of(x.experiment) for x in records])
+    errors, unseen = np.zeros(len(records)), 0.0
+    if choice.misfit:
+        errors = smooth_errors(records, choice.fit.response)
+        if validated and choice.can_be_validated:
+            errors = np.maximum(errors, choice.left_out_errors)
+        unseen = choice.transfer_error
+        if unseen is None:
+            unseen = min(policy.overfit * errors.mean(), policy.unmeasured)
+        unseen = max(unseen, errors.mean())
+    tests = choice.objective.data.experiments
+    blind = _shows_one_kind(tests)
+    found: dict[Kind, float] = {x: policy.unmeasured if blind else unseen for x in _IN_SHEAR}
+    found |= {"n1": policy.unmeasured, "extension": policy.unmeasured}
+    found |= {kind: float(errors[kinds == kind].mean()) for kind in found if kind in kinds}
+    return {kind: max(x, policy.resolution) for kind, x in found.items()}
+
+
+def _shows_one_kind(tests: Sequence[LabTest]) -> bool:
+    """Flow curves alone show no elasticity, and frequency sweeps alone no thinning."""
+    return all(isinstance(x, FlowCurve) for x in tests) or len(frequency_sweeps(tests)) == len(
+        tests
+    )
+
+
+def trust(
+    apart: Mapping[Imagined, float],
+    misfit: Mapping[Kind, float],
+    measured: set[Kind],
+    strain: float,
+    policy: Policy,
+) -> Iterator[Trust]:
+    """The longest run of settings over which the error stays near that of the measured tests.
+
+    Args:
+        apart: By how much the plausible laws differ in some tests. NaN means no response.
+        strain: The largest that the data show.
+    """
+    usual = max(misfit[kind] for kind in measured)
+    bar = float(np.clip(2 * usual, policy.trusted, policy.useless))
+    for kind in _IN_SHEAR:
+        errors: dict[float, list[float]] = {}
+        for test in sorted((x for x in apart if x.kind == kind), key=lambda x: x.setting):
+            errors.setdefault(test.setting, []).append(np.hypot(apart[test], misfit[kind]))
+        means = {setting: float(np.mean(x)) for setting, x in errors.items()}
+        runs = [[*run] for good, run in groupby(means, lambda x: means[x] < bar) if good]
+        reaches = kind != "steady" or kind in measured or strain > policy.strain_reach / 2
+        run = max(runs, key=len) if runs and reaches else []
+        known = [x for x in map(means.__getitem__, run or means) if np.isfinite(x)]
+        error = float(np.mean(known)) if known else None
+        yield Trust(kind, kind in measured, (run[0], run[-1]) if run else None, error)
+    for kind in ("n1", "extension"):
+        yield Trust(kind, kind in measured, None, misfit[kind] if kind in measured else None)
