@@ -12,7 +12,8 @@ from .training import credible_rows
 
 _NEGLIGIBLE = 0.01  # of the largest stress
 _WINDOWS = (8, 12, 16, 24, 32, 48, 64, 128, 256)  # rows
-_FEWEST_FREE, _FREE = 3, 0.5  # rows in which the strain is at least that share of a free rotor's
+_FREE = 1.5  # the least power of time that a free motor's strain grows as; ideally 2
+_CLEAR = 10.0  # times the scatter, for a row to count
 _SURE = 0.05  # relative standard error
 
 
@@ -68,12 +69,18 @@ def _from_loading(x: Experiment) -> float | None:
         inverse = np.linalg.pinv(columns[:size] / norms) / norms[:, None]
         fitted = inverse @ strain[:size]
         scatter = np.linalg.norm(columns[:size] @ fitted - strain[:size]) / np.sqrt(size - 4)
-        error, free = scatter * np.linalg.norm(inverse[0]), fitted[0] * twice[1:size, 0]
-        if 0 < error < _SURE * fitted[0] and np.sum(strain[1:size] * free > _FREE * free**2) >= (
-            _FEWEST_FREE
-        ):
+        error = scatter * np.linalg.norm(inverse[0])
+        clear = np.flatnonzero(np.abs(strain[:size]) > _CLEAR * scatter)
+        if 0 < error < _SURE * fitted[0] and _accelerates(time[clear], strain[clear]):
             found.append((error / fitted[0], 1 / fitted[0]))
     return min(found)[1] if found else None
+
+
+def _accelerates(time: np.ndarray, strain: np.ndarray) -> bool:
+    """Whether the strain grows from its first row as only an inertia makes it."""
+    if not time.size or (later := np.searchsorted(time, 2 * time[0])) == time.size:
+        return False
+    return bool(time[0] > 0 and strain[later] / strain[0] > (time[later] / time[0]) ** _FREE)
 
 
 def _from_coasting(x: Experiment, curve: FlowCurve) -> float | None:

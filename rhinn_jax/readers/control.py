@@ -19,6 +19,7 @@ _HELD = 0.01  # relative misfit of a hold or a ramp that the instrument imposes
 _SHARES = (0.7, 0.95)  # of the rows that must fit: all but a slow rise, and all but a few
 _PURE, _NOISY = 0.02, 0.1  # misfit of the sines that it imposes: beyond the noise, and with it
 _VISIBLE = 0.002  # distortion that rounding to three digits cannot cause
+_EVEN, _FEWEST_SWINGS = 0.015, 6  # of a chirp
 _CLEARLY = 3
 _FEWEST_WITH_A_SHAPE = 4
 
@@ -127,7 +128,10 @@ def _off_a_line(time: np.ndarray, strain: np.ndarray) -> np.ndarray:
 
 
 def _vote_of_tones(record: Record) -> int:
-    """1 if fewer sines make up the stress than the strain, or do so better; -1 for the reverse."""
+    """1 if fewer sines make up the stress than the strain, or do so better; -1 for the reverse.
+
+    If a few sines make up neither, the one whose swings keep their height wins.
+    """
     if not (record.oscillates or record.stress.min() < 0 < record.stress.max()):
         return 0
     pairs = zip(record.misfits(record.stress), record.misfits(record.strain), strict=True)
@@ -139,4 +143,17 @@ def _vote_of_tones(record: Record) -> int:
                 for own, other in ((stress, strain), (strain, stress))
             ]
             return int(pure[0] and better[0]) - int(pure[1] and better[1])
-    return 0
+    stress, strain = (_unevenness(x) for x in (record.stress, record.strain))
+    return int(stress < _EVEN < strain / _CLEARLY) - int(strain < _EVEN < stress / _CLEARLY)
+
+
+def _unevenness(signal: np.ndarray) -> float:
+    """How far its swings are from one height, as a chirp's are not but for a taper. Or NaN."""
+    centred = signal - np.median(signal)
+    large = centred[np.abs(centred) > 0.2 * np.abs(centred).max()]
+    starts = np.flatnonzero(np.diff(np.sign(large), prepend=0))
+    if starts.size < _FEWEST_SWINGS:
+        return np.nan
+    peaks = np.maximum.reduceat(np.abs(large), starts)
+    heights = peaks[1:] + peaks[:-1]
+    return float(np.median(np.abs(heights / np.median(heights) - 1)))

@@ -87,7 +87,7 @@ def compete(
 
     free = [single] if single else []
     may_hide_states = states or (not rows and (assembled is None or assembled.misfit > 0))
-    if single and states != 0 and may_hide_states and left_unexplained(single) < policy.hopeless:
+    if single and states != 0 and may_hide_states and left_unexplained(single) < policy.unexplained:
         # Where parts already do far better than one equation, only classical states are tried.
         # Parts come close to each of those, so where they are not close, none is the answer.
         freely = assembled is None or assembled.misfit > _FAR_BETTER * single.misfit

@@ -96,13 +96,14 @@ def _long_run_variances(records: Sequence[Record], responses: Sequence[np.ndarra
             windows = np.lib.stride_tricks.sliding_window_view(residuals, _LAGS + 1)
             row[:] = np.mean((windows[:, 1:] - windows[:, :1]) ** 2, axis=0) / 2 + 1e-30
     known = variograms[np.isfinite(variograms).all(axis=1)]
-    shape = np.r_[0, np.median(known / known[:, :1], axis=0)] if known.size else None
+    shape = np.r_[0, np.exp(np.log(known / known[:, :1]).mean(axis=0))] if known.size else None
     for lag in (1, 2, 4, 8, 16):
         if shape is None or shape[2 * lag] > _CONCAVE * shape[lag]:
             break
         if shape[2 * lag] < _LEVEL * shape[lag]:
-            rise = shape[: min(4 * lag, _LAGS) + 1]
-            if rise[-1] > _LEVEL**2 * shape[lag]:
+            if (sill := shape[2 * lag : 4 * lag + 1].mean()) > _LEVEL**2 * shape[lag]:
                 break
-            return variograms[:, 0] * (2 * np.sum(rise[-1] - rise) - rise[-1])
+            # A finite record shows too little of the slowest noise, and so errs on the low side.
+            factor = (2 * np.sum(sill - shape[: 2 * lag]) - sill) * (1 + _COLOUR_DOUBT)
+            return variograms[:, 0] * factor
     return np.full(len(records), np.nan)

@@ -47,7 +47,8 @@ class Imagined(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "oscillation":
-            return f"an oscillation at strain amplitude {self.amplitude:.2g} and {self.omega:.3g} rad/s"
+            size = f"strain amplitude {self.amplitude:.2g}"
+            return f"an oscillation at {size} and {self.omega:.3g} rad/s"
         if self.kind == "steady":
             return f"steady flow at {self.rate:.2g} /s"
         if self.kind == "creep":

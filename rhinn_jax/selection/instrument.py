@@ -4,9 +4,9 @@ With y for the law's response, a record shows
 
     (1 + g) y − τ dy/dt + I γ̈
 
-for a gain g of its loading, a lag τ of the stress behind the strain, and an inertia I. Each is small
-and enters linearly, so an `Objective` solves for them exactly, under a normal prior. None enters
-the law. Moduli are taken to be corrected for lag and inertia already, as instruments do.
+for a gain g of its loading, a lag τ of the stress behind the strain, and an inertia I. Each is
+small and enters linearly, so an `Objective` solves for them exactly, under a normal prior. None
+enters the law. Moduli are taken to be corrected for lag and inertia already, as instruments do.
 """
 
 from collections.abc import Hashable, Iterator, Sequence

@@ -61,8 +61,8 @@ class Policy:
     state_gain: float = 0.85  # of the left-out error: what a longer law or a patchwork may leave
 
     # When there is no law, by the share of the response's variation that is left unexplained.
-    unexplained: float = 0.6
-    hopeless: float = 0.75  # no hidden state is tried past this
+    unexplained: float = 0.75  # nor is a hidden state tried past this
+    unpredicted: float = 0.9  # or by its error on tests left out
 
     # The range over which a law is checked and judged.
     strain_reach: float = 3.0

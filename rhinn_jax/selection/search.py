@@ -108,7 +108,7 @@ class Search(abc.ABC):
     def representatives(self, size: int) -> list[FitResult]:
         """The best law of each size near that one, and the best classical model."""
         sizes = range(size - _SIZES_BELOW, size + _SIZES_ABOVE + 1)
-        by_size = ((x for x in self.ranked() if _size(x) == each) for each in sizes)
+        by_size = [[x for x in self.ranked() if _size(x) == each] for each in sizes]
         found = (next(filter(self.passes, fits), None) for fits in (*by_size, self.families()[:1]))
         return [*{fit.point.form: fit for fit in found if fit}.values()]
 

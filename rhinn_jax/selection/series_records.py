@@ -18,7 +18,7 @@ _STIFFEST_TREND = 6  # degree
 
 
 def smooth_response(experiment: Experiment, time: np.ndarray, order: int = 0) -> np.ndarray:
-    """The measured signal without its noise, or a derivative, at times on the experiment's clock."""
+    """The measured signal without its noise, or a derivative, on the experiment's clock."""
     elapsed = np.clip(time - experiment.time[0], 0, experiment.span)
     if experiment.observable == "stress":
         return experiment.smooth_stress(elapsed, order)

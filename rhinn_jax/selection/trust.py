@@ -73,7 +73,8 @@ def trust(
         for test in sorted((x for x in apart if x.kind == kind), key=lambda x: x.setting):
             errors.setdefault(test.setting, []).append(np.hypot(apart[test], misfit[kind]))
         means = {setting: float(np.mean(x)) for setting, x in errors.items()}
-        runs = [[*run] for good, run in groupby(means, lambda x: means[x] < bar) if good]
+        good = {setting: x < bar for setting, x in means.items()}
+        runs = [[*run] for is_good, run in groupby(means, good.get) if is_good]
         reaches = kind != "steady" or kind in measured or strain > policy.strain_reach / 2
         run = max(runs, key=len) if runs and reaches else []
         known = [x for x in map(means.__getitem__, run or means) if np.isfinite(x)]

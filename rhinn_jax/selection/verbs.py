@@ -62,11 +62,13 @@ def select(
     (best, *others), single = compete(
         experiments, library, features, states, tensor, policy, progress
     )
-    if (left := max(left_unexplained(best), best.left_out or 0)) > policy.unexplained:
+    left, missed = left_unexplained(best), best.left_out or 0
+    if left > policy.unexplained or missed > policy.unpredicted:
         raise NoLawFound(
-            f"The best law leaves {left:.0%} of the variation in the response unexplained: it is"
-            " noise, is steady, or does not follow what was imposed. Check the columns and their"
-            " signs, or add an oscillation."
+            f"The best law leaves {max(left, missed):.0%} of the response unexplained: it is"
+            " noise, is steady, or does not follow what was imposed, as when a sample sets or"
+            " dries. Check the columns and their signs, pick tests with --only, or add an"
+            " oscillation."
         )
     progress("Weighing the rivals, and predicting each experiment")
     result, chosen = _first_that_runs([best, *others], single)
@@ -105,8 +107,7 @@ def _weighed(
     chosen: Choice, others: Sequence[Choice], predicted: Callable[[], Sequence[Comparison]]
 ) -> Selection:
     """The chosen law beside its rivals, the best of each size and the classical models."""
-    rivals = plausible(chosen, others)
-    judgement = judge(chosen, rivals)
+    judgement = judge(chosen, plausible(chosen, others))
     searches = {id(x.search): x.search for x in (*others, chosen)}.values()
 
     def rescored(choices: Iterable[Choice]) -> list[Choice]:
@@ -119,7 +120,7 @@ def _weighed(
     named = {x.fit.point.form.classical: x for x in reversed(classical)}
     beside = {
         "by_size": tuple(candidate(by_size[size]) for size in sorted(by_size)),
-        "rivals": tuple(map(Rival, map(candidate, rivals), judgement.apart)),
+        "rivals": tuple(Rival(candidate(x), apart) for x, apart in judgement.rivals),
         "classical": tuple(candidate(x) for x in classical if any(x is y for y in named.values())),
     }
     return replace(

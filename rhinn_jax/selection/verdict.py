@@ -1,6 +1,8 @@
 """Whether the data leave room for a law that predicts differently."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +22,14 @@ _LONG_STRAIN = 10.0
 _WIDE = 30.0  # a ratio of frequencies. Data that span it are not asked to reach further
 _SLOW_FLOW = 5.0  # times slower than the slowest oscillation
 _SETTINGS = 5
+_ALIKE = 3  # times the resolution
 _LOADS = np.array([0.3, 0.9, 0.9])  # of the stresses in a slow, a slow and a fast flow
 
 
 class Judgement(NamedTuple):
     verdict: Verdict
     band: Band
-    apart: list[float]  # how far each rival's predictions are from the chosen law's
+    rivals: list[tuple[Choice, float]]  # each with how far its predictions are from the law's
 
 
 def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
@@ -68,7 +71,11 @@ def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
         next_experiments(band, tests, known, policy) if reasons and rivals is not None else ()
     )
     largest = max(x.amplitude or 0 for x in reach)
-    return Judgement(Verdict(tuple(reasons), following, trusted, largest), band, apart)
+    # One that predicts alike throughout is the same law in other words.
+    differs = np.fmax.reduce(table[1:], axis=1) > _ALIKE * policy.resolution
+    distinct = [*compress(zip(rivals or (), apart, strict=True), differs)]
+    band = replace(band, rivals=tuple(rival.template for rival, _ in distinct))
+    return Judgement(Verdict(tuple(reasons), following, trusted, largest), band, distinct)
 
 
 def _band(chosen: Choice, rivals: Sequence[Choice] | None) -> Band:

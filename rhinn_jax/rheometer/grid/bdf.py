@@ -175,6 +175,7 @@ def march(
         # What counts as nothing, by the largest values so far. An elastic jump leaves a huge rate.
         peak = past[3]
         rate = jnp.minimum(peak[-1], peak[-2] / step.reach)
+        rate += jnp.where(step.inertia > 0, 1e-2 * peak[0] * step.reach / step.inertia, 0.0)
         nothing = 1e-6 * peak[:count].at[0].set(jnp.where(step.stressed, rate, peak[0]))
         # More stress must raise the first residual, and more rate lower it.
         side = 1 - 2 * step.stressed

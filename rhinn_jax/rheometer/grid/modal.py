@@ -190,9 +190,10 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
             step = step._replace(
                 rate=jnp.where(stressed & (rate * (rate + step.rate) < 0), -rate, step.rate)
             )
-            creeping = 1e-9 * jnp.abs(tensor[1]).max(axis=0) / node.step.reach
+            strain = jnp.abs(tensor[1]) + 1e-3 * jnp.abs(tensor[0])  # recovery leaves only xx
+            creeping = 1e-9 * strain.max(axis=0) / node.step.reach
             # Under a yield stress the first step from rest is tiny, however far off the root is.
-            borne = jnp.abs(node.law.parameters.get("modulus", 0.0) * tensor[1]).sum(axis=0)
+            borne = jnp.abs(node.law.parameters.get("modulus", 0.0) * strain).sum(axis=0)
             borne += jnp.abs(node.inertial_stress(rate))
             near = jnp.abs(step.push) <= _CONVERGED * (jnp.abs(node.imposed()) + borne) + 1e-100
             sizes.insert(0, jnp.where(near | ~stressed, jnp.abs(rate) + creeping, 0.0))
