@@ -22,6 +22,27 @@ from rhinn_jax.cli.running import run
 from .accuracy import scorer, shared
 
 
+def scored(folder: Path, model: Path) -> tuple[list[float], float, float]:
+    """Each signal's error, the share of points inside the band, and the band's median width."""
+    lab, predicted, inside, widths = scorer("lab"), {}, [], []
+    tables = lab.experiments(folder)
+
+    def predict(imposed: list) -> dict:
+        predicted.update(lab.by_command(model)(imposed))
+        return predicted
+
+    errors = [*lab.errors(tables, predict).values()]
+    for table in tables:
+        rows = predicted.get(lab.setting(table, "experiment"), {})
+        for column in lab.responses(table):
+            name, known = column.replace("rate", "rate_per_s"), table[column].notna().to_numpy()
+            ends = (rows.get(f"{name}_{end}", np.nan * table[column]) for end in ("low", "high"))
+            low, high, true = (np.asarray(x)[known] for x in (*ends, table[column]))
+            inside.extend((low <= true) & (true <= high))
+            widths.extend((high - low) / np.abs(true).mean())
+    return errors, float(np.mean(inside)), float(np.nanmedian(widths))
+
+
 def line(case: Path, out: Path, warm: bool) -> str:
     """The case's error on its test/ folder, its law, and the time and memory of the search."""
     cache = {} if warm else {"JAX_COMPILATION_CACHE_DIR": str(out / "cache")}
@@ -32,11 +53,16 @@ def line(case: Path, out: Path, warm: bool) -> str:
     cost = f"{time.perf_counter() - start:4.0f} s {memory:.1f} GB"
     if not (path := out / "model.json").exists():
         return f"{case.name:28} no law  {cost}"
-    lab, model = scorer("lab"), json.loads(path.read_text())
-    error = np.mean([*lab.errors(lab.experiments(case / "test"), lab.by_command(path)).values()])
+    model = json.loads(path.read_text())
+    errors, inside, width = scored(case / "test", path)
+    verdict = "determined" if model["determined"] else "undetermined"
+    outcome = (
+        f"{np.mean(errors):6.1%} (worst {max(errors):.1%}, expected {model['expected_error']:.1%})"
+    )
+    band = f"band covers {inside:.0%}, {width:.1%} wide"
     law = model["family"] or ", ".join(model.get("parts") or model["terms"])
     sizes = f"{model['size']:2} numbers, {model['nonlinear_size']:2} nonlinear"
-    return f"{case.name:28} {error:6.1%}  {cost}  {sizes}  {law}"
+    return f"{case.name:28} {outcome}  {verdict}  {band}  {cost}  {sizes}  {law}"
 
 
 def main() -> None:

@@ -30,7 +30,9 @@ def bounds(band, test, signal="stress"):
 def test_a_band_carries_the_doubt_in_a_modulus_to_the_stress():
     law = rj.Law({"rate": 120.0, "stress": -0.5})
     stress, low, high = bounds(rj.Band(law, np.array([[3.0], [0.0]]), (), EXACT), START_UP)
-    assert_allclose([high - stress, stress - low], [1.645 * 3 / 120 * stress] * 2, rtol=2e-3, atol=1e-6)
+    assert_allclose(
+        [high - stress, stress - low], [1.645 * 3 / 120 * stress] * 2, rtol=2e-3, atol=1e-6
+    )
 
 
 def test_a_band_reaches_to_a_rival_and_adds_the_misfit():
@@ -74,7 +76,10 @@ def test_a_band_that_is_not_its_laws_is_refused_and_the_law_is_not(spoil, model,
 def test_predict_writes_the_band_beside_each_measured_column(model, tmp_path):
     table = {"time_s": TIME, "rate": 0.5, "start": "rest"}
     pd.DataFrame(table).to_csv(source := tmp_path / "in.csv", index=False)
-    app(["predict", str(model[1]), str(source), "--out", str(tmp_path / "out.csv")], standalone_mode=False)
+    app(
+        ["predict", str(model[1]), str(source), "--out", str(tmp_path / "out.csv")],
+        standalone_mode=False,
+    )
     found = pd.read_csv(tmp_path / "out.csv")[["stress_pa", "stress_pa_low", "stress_pa_high"]]
     assert_allclose(found.T, bounds(model[0].band, START_UP), atol=1e-5)
 
@@ -92,7 +97,9 @@ def test_bands_hold_the_truth_about_as_often_as_they_claim():
 @pytest.mark.slow
 def test_two_modes_at_two_frequencies_are_a_liquid_and_are_not_called_certain():
     found = select(cycles(linear(two_modes)))
-    assert_allclose(found.chosen.law.linear_moduli([0.01, 3.0]), two_modes(np.array([0.01, 3])), rtol=0.03)
+    assert_allclose(
+        found.chosen.law.linear_moduli([0.01, 3.0]), two_modes(np.array([0.01, 3])), rtol=0.03
+    )
     assert any(x.candidate.size > 4 for x in found.rivals)
 
 

@@ -349,7 +349,7 @@ OPTIONS = {
     "name",
     [
         *("rheocompass/carbopol_laos_fr.csv", "rheocompass/cement_laos_de.csv"),
-        "rheocompass/pdms_laos_en.csv",
+        *("rheocompass/pdms_laos_en.csv", "rheocompass/cement_startup_de.csv"),
         *("rheocompass/relaxation_en.csv", "rheocompass/relaxation_en.xlsx"),
         *("rheowin/moduli_only_fr.txt", "rheoplus/relaxation.txt"),
         *("trios/creep.txt", "trios/peak_holds.csv"),
@@ -362,6 +362,7 @@ def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x6
     print(found)
     if name.startswith("rspace"):
         steady = [x for x in found.selection.comparisons if not series([x.experiment])]
+        assert len(found.selection.comparisons) == 17
         assert len(steady) == 4 and max(x.error for x in steady) < 0.15
     found.save(tmp_path / "model.json")
     law, covered = rj.load_law(tmp_path / "model.json"), found.selection.covered
@@ -375,11 +376,3 @@ def test_a_real_exports_law_has_the_errors_of_predict_and_relaxes(name, real, x6
             stress = np.abs(rj.simulate(law, rj.Protocol((flow, rest))).stress)
             assert np.all(stress[40:] <= np.minimum.accumulate(stress[40:]) + 0.002 * stress[39])
             assert stress[40] <= 1.002 * stress[39] or found.selection.cautions
-
-
-@pytest.mark.slow
-def test_real_cement_whose_stress_grows_at_rest_as_it_sets_gives_no_law(real):
-    tests = real("rheocompass/cement_startup_de.csv").experiments
-    assert tests[-1].stress[900] > 2 * tests[-1].stress[50]
-    with pytest.raises(rj.NoLawFound, match="unexplained"):
-        rj.discover(tests)

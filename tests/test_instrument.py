@@ -32,12 +32,16 @@ def ringing(time):
 def ringing_creep(noise=0.0, **conditions):
     time = np.geomspace(2e-3, 3, 300)
     strain = ringing(time) * (1 + noise * np.random.default_rng(0).standard_normal(time.size))
-    return rj.Experiment(time, strain, LOAD + 0 * time, control="stress", start="rest", **conditions)
+    return rj.Experiment(
+        time, strain, LOAD + 0 * time, control="stress", start="rest", **conditions
+    )
 
 
 def test_plates_show_a_power_law_liquid_as_the_closed_form_says(x64):
     rates, n = np.array([0.1, 3.0]), 0.4
-    curve = rj.predict(rj.assemblies.POWER_LAW(consistency=7.0, n=n), rj.FlowCurve(rates, geometry="plate"))
+    curve = rj.predict(
+        rj.assemblies.POWER_LAW(consistency=7.0, n=n), rj.FlowCurve(rates, geometry="plate")
+    )
     assert_allclose(curve.stress, 4 / (3 + n) * 7 * rates**n, rtol=1e-3)
 
 
@@ -71,7 +75,9 @@ def test_a_fit_between_plates_finds_the_material_and_not_the_torque():
     [
         rj.families.KELVIN_VOIGT(MODULUS, VISCOSITY),
         pytest.param(
-            rj.assemblies.MAXWELL(modulus=MODULUS, relaxation_time=1e7, solvent_viscosity=VISCOSITY),
+            rj.assemblies.MAXWELL(
+                modulus=MODULUS, relaxation_time=1e7, solvent_viscosity=VISCOSITY
+            ),
             marks=pytest.mark.slow,
         ),
     ],
@@ -114,7 +120,13 @@ def test_coasting_shows_the_inertia():
     # A Newtonian liquid stops the motor within a strain of I γ̇ / η.
     time, rates = np.arange(1.0, 21), np.geomspace(0.1, 300, 20)
     flow = rj.Experiment(time, 300 * time, 450 + 0 * time, start="rest")
-    rest = rj.Experiment(time, INERTIA * 200 * -np.expm1(-time * 1.5 / INERTIA), 0 * time, control="stress", previous=flow)
+    rest = rj.Experiment(
+        time,
+        INERTIA * 200 * -np.expm1(-time * 1.5 / INERTIA),
+        0 * time,
+        control="stress",
+        previous=flow,
+    )
     found = evident_inertia([flow, rest, rj.FlowCurve(rates, 1.5 * rates)])
     assert found == pytest.approx(INERTIA, rel=0.01)
     assert plan([flow, rest], hold_out=False).training == [flow]
@@ -142,7 +154,9 @@ def test_what_is_given_of_the_instrument_reaches_the_tests():
 
 def test_gains_between_loadings_stay_out_of_the_law():
     gains = np.array([1.02, 0.97, 1.0, 1.03, 0.99, 0.99])
-    tests = [x.replace(stress=gain * x.stress) for x, gain in zip(cycles(kdr()), gains, strict=True)]
+    tests = [
+        x.replace(stress=gain * x.stress) for x, gain in zip(cycles(kdr()), gains, strict=True)
+    ]
     found = select(tests)
     assert values(found.chosen) == pytest.approx(KDR, rel=0.06)
     fitted = np.array([x.fitted["gain"] for x in found.comparisons])
@@ -180,7 +194,9 @@ def test_correlated_noise_is_no_misfit_and_widens_the_intervals(seeds):
 
 
 def test_a_copy_of_a_record_is_left_out_but_a_repeat_is_not():
-    first, repeat = (cycles(maxwell(120.0, 2.0), seed=seed, design=DESIGN[:1])[0] for seed in (0, 1))
+    first, repeat = (
+        cycles(maxwell(120.0, 2.0), seed=seed, design=DESIGN[:1])[0] for seed in (0, 1)
+    )
     copy = rj.Experiment(first.time + 50, first.strain, first.stress.astype("float32"), name="copy")
     planned = plan([first, repeat, copy], hold_out=False)
     assert planned.training == [first, repeat] and "copy of those of 'test 0'" in planned.notes[0]
@@ -190,7 +206,10 @@ def test_a_copy_of_a_record_is_left_out_but_a_repeat_is_not():
 def test_the_signal_of_a_chirp_that_keeps_its_height_is_the_imposed_one(control):
     time = np.linspace(0, 30, 3000)
     omega = 0.8 * np.exp(time / 10)
-    chirp, answer = np.sin(10 * (omega - 0.8)), (omega**0.5 * np.exp(10j * (omega - 0.8) + 0.7j)).imag
+    chirp, answer = (
+        np.sin(10 * (omega - 0.8)),
+        (omega**0.5 * np.exp(10j * (omega - 0.8) + 0.7j)).imag,
+    )
     strain, stress = (chirp, answer) if control == "strain" else (answer / omega, chirp)
     table = {"Time [s]": time, "Shear Strain [1]": strain, "Shear Stress [Pa]": stress}
     assert rj.read(table)[0].control == control

@@ -84,7 +84,7 @@ def _steady_protocols(x: LabTest, closed_form: bool) -> tuple[list[Protocol], np
     return [Protocol((steady_flow(rate),), flow=x.flow) for rate in x.rate[rows]], rows
 
 
-def rings_of(x: LabTest, protocols: Sequence[Protocol] = ()) -> Rings:
+def rings_of(x: LabTest, protocols: Sequence[Protocol] = (), coarse: bool = False) -> Rings:
     """One ring stands for a plate whose rings share an imposed stress, or start in mid-flow."""
     if x.geometry != "plate" or x.flow != "shear":
         return UNIFORM
@@ -93,11 +93,14 @@ def rings_of(x: LabTest, protocols: Sequence[Protocol] = ()) -> Rings:
     (protocol,) = protocols
     stressed = any(stage.control == "stress" for stage in (*protocol.history, *protocol.stages))
     unknown = protocol.period is None and protocol.before is not REST
-    return Rings.of_a_plate(1 if stressed or unknown else _SERIES_RINGS)
+    return Rings.of_a_plate(1 if stressed or unknown else _SERIES_RINGS - coarse)
 
 
 def measurements(
-    experiments: Sequence[LabTest], steady: bool | None = None, closed_form: bool = False
+    experiments: Sequence[LabTest],
+    steady: bool | None = None,
+    closed_form: bool = False,
+    coarse: bool = False,
 ) -> list[Measurement]:
     """The tests as measurements. Those with a history in common share its stages.
 
@@ -105,6 +108,7 @@ def measurements(
         steady: True takes every oscillation for a steady cycle, and False starts every record from
             rest. By default each starts as it did.
         closed_form: Whether the law gives its linear moduli without a simulation.
+        coarse: Whether to take a ring fewer for a time series between plates.
     """
     series = [x for x in experiments if isinstance(x, Experiment)]
     if steady and series and not any(x.oscillation for x in series):
@@ -133,7 +137,7 @@ def measurements(
             protocols, rows = [replace(protocol(x), flow=x.flow)], None
         else:
             protocols, rows = _steady_protocols(x, closed_form)
-        rings = rings_of(x, protocols)
+        rings = rings_of(x, protocols, coarse)
         runs = (at_radius(each, radius, scaled) for radius in rings.radii for each in protocols)
         return Measurement(x, tuple(protocols), rings, tuple(runs), rows)
 

@@ -61,4 +61,4 @@ def _within_reach(test: Imagined, policy: Policy) -> Imagined | None:
         return None
     duration, rest = np.clip([test.duration, test.rest], 1.0, policy.longest_test / 2).tolist()
     rate = test.rate and float(np.clip(test.rate, 2 / policy.longest_test, policy.highest_rate))
-    return test._replace(rate=rate, duration=duration, rest=rest)
+    return test._replace(rate=None if test.stress else rate, duration=duration, rest=rest)

@@ -52,12 +52,19 @@ class Forecasts:
         return sorted(found, key=lambda x: x.score)
 
     def called_for(self) -> Artefacts:
-        """Add one artefact after another, while each is borne out and clearly cuts the misfit."""
-        policy, best = self._objective.policy, next(iter(self.through(IDEAL)), None)
-        while best and best.misfit:
-            bar, most = best.score - policy.demand, policy.artefact_gain * best.misfit
+        """Add one artefact after another, while each is borne out and clearly cuts the misfit.
+
+        They must explain most of it. Otherwise they would only be patching a poor law.
+        """
+        if not self.through(IDEAL):
+            return IDEAL
+        policy = self._objective.policy
+        best = ideal = self.through(IDEAL)[0]
+        while best.misfit:
+            bar, most = best.score - policy.demand, policy.further_artefact_gain * best.misfit
             better = (x for x in self.extensions(best.objective.artefacts) if x.score < bar)
             if (found := next((x for x in better if x.misfit <= most), None)) is None:
                 break
             best = found
-        return best.objective.artefacts if best else IDEAL
+        explains = best.misfit <= policy.artefact_gain * ideal.misfit
+        return best.objective.artefacts if explains else IDEAL

@@ -62,7 +62,9 @@ class Dataset:
     ) -> None:
         self.experiments, self.policy = list(experiments), policy
         closed_form = isinstance(template, Assembly)
-        self.measurements = measurements(thinned(experiments, policy), None, closed_form)
+        self.measurements = measurements(
+            thinned(experiments, policy), None, closed_form, resolution < 1
+        )
         tests = [x.experiment for x in self.measurements for _ in x.runs]
         self.grid = Grid.of(
             [protocol for x in self.measurements for protocol in x.runs],

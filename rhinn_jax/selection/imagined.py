@@ -12,12 +12,14 @@ from ..rheometer.protocol import hold, steady_flow
 _POINTS = 64  # in a cycle
 _SHARES = np.geomspace(1 / 300, 1, 24)  # of a hold, at which it is sampled
 _COARSE = 0.5
+_FASTER, _FLATTEST = 1.2, 0.2  # a ratio of rates, and the least slope that is believed of it
 
 
 class Imagined(NamedTuple):
     """A steady oscillation or flow, or a rate or stress that is held and then taken off.
 
-    The settings are in SI units. Those that its kind does not have are `None`.
+    The settings are in SI units. Those that its kind does not have are `None`. The `rate` of a
+    creep is about its mean.
     """
 
     kind: Literal["oscillation", "steady", "transient", "creep"]
@@ -32,8 +34,7 @@ class Imagined(NamedTuple):
         if self.kind == "oscillation":
             return protocols.oscillation(self.amplitude, self.omega, points=_POINTS)
         if self.kind == "steady":
-            flow = steady_flow(self.rate)
-            return Protocol((flow,))
+            return Protocol((steady_flow(self.rate),))
         control = "stress" if self.kind == "creep" else "strain"
         holds = (self.stress or self.rate, self.duration), (0.0, self.rest)
         return Protocol(
@@ -43,7 +44,7 @@ class Imagined(NamedTuple):
     @property
     def setting(self) -> float:
         """Its frequency, rate or stress."""
-        return self.omega or self.rate or self.stress or 0.0
+        return self.omega or self.stress or self.rate or 0.0
 
     def __str__(self) -> str:
         if self.kind == "oscillation":
@@ -64,23 +65,37 @@ def differences(band: Band, tests: Sequence[Imagined]) -> np.ndarray:
     A difference is relative and absolute, up to 1, which also stands for a rival's failure. It is
     NaN where the law itself has no response, as a solid has no steady flow.
     """
+    runs = [[x.protocol()] if x.kind != "creep" else _isochrone(x) for x in tests]
+    spreads = iter(band.spreads([run for each in runs for run in each], _COARSE))
     found = np.zeros((1 + len(band.rivals), len(tests)))
-    # Sensitivities under imposed stress would need a program of their own.
-    for loaded, each in ((False, band), (True, replace(band, axes=band.axes[..., :0]))):
-        places = [i for i, test in enumerate(tests) if (test.kind == "creep") == loaded]
-        if loaded and not band.rivals:
-            continue
-        spreads = each.spreads([tests[i].protocol() for i in places], _COARSE)
-        for place, spread in zip(places, spreads, strict=True):
-            rows = np.s_[-1:] if tests[place].kind == "steady" else np.s_[:]
-            value, deviation, rivals = (x[rows] for x in spread["strain" if loaded else "stress"])
-            changes = np.abs(np.c_[2 * deviation, rivals]).sum(axis=0) / np.abs(value).sum()
-            found[:, place] = np.fmin(changes, 1) if np.isfinite(value).all() else np.nan
+    for column, test, each in zip(found.T, tests, runs, strict=True):
+        rows = np.s_[:] if test.kind in ("oscillation", "transient") else np.s_[-1:]
+        first, *faster = (next(spreads)["stress"] for _ in each)
+        value, deviation, rivals = (x[rows] for x in first)
+        changes = np.abs(np.c_[2 * deviation, rivals]).sum(axis=0) / np.abs(value).sum()
+        for x in faster:
+            changes /= np.fmax(np.log(x.value[-1] / value[-1]) / np.log(_FASTER), _FLATTEST)
+        column[:] = np.fmin(changes, 1) if np.isfinite(value).all() else np.nan
     return found
 
 
-def steady_stresses(band: Band, rates: Sequence[float], strain: float) -> np.ndarray:
-    """The stress that the law bears after that strain at each rate."""
-    tests = [Protocol((hold(rate, strain / rate * _SHARES),)) for rate in rates]
+def creeps(band: Band, strains: Sequence[float], duration: float) -> list[Imagined]:
+    """Tests in which the law creeps by about those strains."""
+    tests = [
+        Imagined("creep", rate=x / duration, duration=duration, rest=duration) for x in strains
+    ]
     alone = replace(band, axes=band.axes[..., :0], rivals=())
-    return np.array([x["stress"].value[-1] for x in alone.spreads(tests, _COARSE)])
+    found = alone.spreads([_isochrone(x)[0] for x in tests], _COARSE)
+    stresses = (float(x["stress"].value[-1]) for x in found)
+    return [x._replace(stress=y) for x, y in zip(tests, stresses, strict=True) if y > 0]
+
+
+def _isochrone(creep: Imagined) -> list[Protocol]:
+    """Start-ups at a creep's mean rate and a little faster, which end at about its load.
+
+    The stress at one time against the rate is nearly the load against the creep in that time. So
+    a share e more stress is e/m less creep, for a logarithmic slope m. Imposing the load itself
+    would take a second compiled program, which costs as much as a short search.
+    """
+    time = np.multiply(creep.duration or 0, _SHARES)
+    return [Protocol((hold(factor * (creep.rate or 0), time),)) for factor in (1, _FASTER)]

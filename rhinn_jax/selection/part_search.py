@@ -29,6 +29,7 @@ from .search import Search
 _MOST_SHARERS = 6  # past this, the work around the compiled program is what takes the time
 _MAX_ROUNDS = 24
 _HEATS = ((1, 10), (3, 4), (10, 0))  # steps of each fit, and how many fits then go on
+_HEATS_AT_THE_NOISE = ((0, 6), (3, 3), (10, 0))  # where a neighbour can gain but little
 _TOLERANCE = 0.3  # in χ², for a fit in a race
 _COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
@@ -187,11 +188,12 @@ class PartSearch(Search):
         if self.objective.data.grid.imposes_stress and not stalled:  # spare a second compilation
             points = [x for x in points if x.modes <= padded_modes(centre.point.modes)]
         entries = [(x, centre.guess) for x in points]
-        fits = self.race(entries, _HEATS[:-1])
+        heats = _HEATS if self.objective.errors.misfit else _HEATS_AT_THE_NOISE
+        fits = self.race(entries, heats[:-1])
         better = [x for x in fits if x.score < centre.score and x.point.form != centre.point.form]
         both = (combined(centre.point, a.point, b.point) for a, b in combinations(better[:3], 2))
         jumps = [(x, None) for x in both if x and x.is_allowed]
-        self.race([*((x.point, x.guess) for x in fits), *jumps], _HEATS[-1:])
+        self.race([*((x.point, x.guess) for x in fits), *jumps], heats[-1:])
 
     def explore(self) -> None:
         """Race the neighbours of the best law that has not had its turn, while it pays."""
@@ -250,7 +252,8 @@ def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Polic
         scout = PartSearch.over(space, steady, menu)
         scout.effort *= _SCOUTING
         scout.start(spectrum)
-        scout.explore()
+        if scout.objective.errors.misfit:
+            scout.explore()
         search.take_over(scout)
     else:
         search.start(spectrum)

@@ -112,7 +112,9 @@ def _first_modes(
     scales, sweeps = space.scales, frequency_sweeps(tests)
     span = math.log(scales.fastest / scales.slowest)
     decades = span / math.log(10)
-    usual = math.ceil(decades) + 1 if sweeps else min(max(round(decades), 1), _MOST_FIRST_MODES)
+    fewest = 1 + (span > math.log(space.policy.one_frequency))
+    usual = min(max(round(decades), fewest), _MOST_FIRST_MODES)
+    usual = math.ceil(decades) + 1 if sweeps else usual
     count = modes or usual
     times = _resampled(max(span, count - 1) * np.array([-0.5, 0.5]), count) - np.log(scales.omega)
     moduli = np.log(scales.modulus / count) - 0.3 * (times - times[0])

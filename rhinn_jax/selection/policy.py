@@ -50,7 +50,8 @@ class Policy:
     inertia: float = 0.1  # of the largest modulus, at the highest frequency
     artefact_penalty: float = 4.0  # for each kind, besides what its prior costs
     artefact_misfit: float = 0.05  # a larger misfit is the law's own
-    artefact_gain: float = 0.8  # of the misfit: what a further artefact may leave
+    artefact_gain: float = 0.4  # of the misfit: the most that the artefacts together may leave
+    further_artefact_gain: float = 0.8  # and that each may leave of what the others do
 
     # Choosing among laws that all leave a misfit.
     fewest_to_validate: int = 3  # experiments; with fewer, the rest cannot stand for the whole

@@ -11,7 +11,7 @@ from ..data import FlowCurve
 from ..rheometer import Band
 from .advice import next_experiments
 from .choice import Choice
-from .imagined import Imagined, differences, steady_stresses
+from .imagined import Imagined, creeps, differences
 from .least_squares import covariance
 from .part_starts import frequency_sweeps
 from .result import Verdict
@@ -23,7 +23,6 @@ _WIDE = 30.0  # a ratio of frequencies. Data that span it are not asked to reach
 _SLOW_FLOW = 5.0  # times slower than the slowest oscillation
 _SETTINGS = 5
 _ALIKE = 3  # times the resolution
-_LOADS = np.array([0.3, 0.9, 0.9])  # of the stresses in a slow, a slow and a fast flow
 
 
 class Judgement(NamedTuple):
@@ -38,10 +37,7 @@ def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
     band = _band(chosen, rivals)
     reach = _reach(chosen, band)
     table = differences(band, reach)
-    # A law may well have no steady flow, or no response to a load near its yield stress.
-    counts = [x.kind != "steady" for x in reach] & ~(
-        np.isnan(table[0]) & [bool(x.stress) for x in reach]
-    )
+    counts = [x.kind != "steady" for x in reach]  # any slow mode too faint to see would sway that
     decisive = np.nan_to_num(table[:, counts], nan=1.0)
     (spread, *apart), worst = decisive.mean(axis=1).tolist(), decisive.max(axis=1)
 
@@ -106,7 +102,6 @@ def _reach(chosen: Choice, band: Band) -> list[Imagined]:
     slowest = scales.slowest * min(1, scales.strain) / (factor * _SLOW_FLOW if factor > 1 else 1)
     rates = np.geomspace(slowest, max(scales.rate, 10 * slowest), _SETTINGS).tolist()
     rest = policy.frequency_reach / scales.slowest
-    stresses = steady_stresses(band, [rates[1], rates[1], rates[3]], strain) * _LOADS
     return [
         *(
             Imagined("oscillation", amplitude * x, omega)
@@ -115,11 +110,7 @@ def _reach(chosen: Choice, band: Band) -> list[Imagined]:
         ),
         *(Imagined("steady", rate=rate) for rate in rates),
         *(Imagined("transient", rate=x, duration=strain / x, rest=rest) for x in rates),
-        *(
-            Imagined("creep", stress=x, duration=rest, rest=rest)
-            for x in stresses.tolist()
-            if x > 0
-        ),
+        *creeps(band, (amplitude * np.array([0.01, 0.1, 1])).tolist(), rest),
     ]
 
 
