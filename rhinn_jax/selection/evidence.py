@@ -62,9 +62,10 @@ class Errors(NamedTuple):
 
         if stands_out := is_significant(variance, chance):
             slow = np.fmax(variance, _long_run_variances(records, responses))
-            if (factor := float(np.mean(slow / variance))) > _COLOURED:
-                variance, colour = slow, factor
-                stands_out = is_significant(variance, np.hypot(chance, _COLOUR_DOUBT))
+            factor = float(np.mean(slow / variance))
+            # Beside a misfit, which can pass for it, correlation is not told apart.
+            if factor > _COLOURED and not is_significant(slow, np.hypot(chance, _COLOUR_DOUBT)):
+                variance, colour, stands_out = slow, factor, False
         excess = np.maximum(between - variance, 0) * bins / samples
         misfit = float(np.sqrt(np.average(excess, weights=1 / (1 + (variance / _NOISY) ** 2))))
         stands_out &= np.mean(excess / _floors(records) ** 2) > 1

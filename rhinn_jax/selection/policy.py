@@ -49,7 +49,7 @@ class Policy:
     lag: float = 0.03  # radians, at the highest frequency
     inertia: float = 0.1  # of the largest modulus, at the highest frequency
     artefact_penalty: float = 4.0  # for each kind, besides what its prior costs
-    artefact_misfit: float = 0.05  # a larger misfit is the law's own
+    artefact_misfit: float = 0.15  # a larger misfit is the law's own
     artefact_gain: float = 0.4  # of the misfit: the most that the artefacts together may leave
     further_artefact_gain: float = 0.8  # and that each may leave of what the others do
 

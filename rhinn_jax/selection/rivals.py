@@ -1,15 +1,21 @@
 """The laws that the data cannot exclude."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, takewhile
 
+import numpy as np
+
+from ..data import by_frequency
 from ..law import Law
 from .artefacts import Forecasts
 from .choice import Choice
 from .instrument import IDEAL
 from .least_squares import least_squares
+from .part_coordinates import PartPoint
 
 _MOST = 6
+_BROAD, _SLOPE = 6, 0.3  # modes, and the power of time that their moduli start to fall as
 _THROUGH_OTHER_INSTRUMENTS = 2
 
 
@@ -21,7 +27,7 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     policy = chosen.policy
     margin = policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
     bar, near = chosen.fit.score + margin, []
-    found = [*_through_other_instruments(chosen, bar)]
+    found = [*_broad_spectrum(chosen, others), *_through_other_instruments(chosen, bar)]
     for other in (chosen, *(x.under(chosen.errors) for x in others)):
         if other.fit.score < bar:
             found.append(other)
@@ -37,6 +43,28 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     for rival in (*found, *near):
         distinct.setdefault(_identity(rival), rival)
     return [*distinct.values()][1 : 1 + _MOST]
+
+
+def _broad_spectrum(chosen: Choice, others: Sequence[Choice]) -> Iterator[Choice]:
+    """Many modes, if a linear law has about as many numbers as a few frequencies can fix.
+
+    Matching the data was then no test of it, so its brevity is no evidence against them.
+    """
+    tests, point = chosen.objective.data.experiments, chosen.fit.point
+    spare = 2 * len(by_frequency(tests)) - chosen.size - chosen.objective.artefacts.size
+    parts = next((x for x in (chosen, *others) if isinstance(x.fit.point, PartPoint)), None)
+    cycles = all(getattr(x, "start", None) == "cycle" for x in tests)
+    if point.nonlinear_size or spare > 1 or not (parts and cycles):
+        return
+    space, scales = parts.fit.point.space, parts.objective.space.scales
+    times = np.log(np.geomspace(0.03 / scales.fastest, 30 / scales.slowest, _BROAD))
+    moduli = np.log(scales.modulus / _BROAD) - _SLOPE * (times + np.log(scales.omega))
+    start = PartPoint.of(
+        space, frozenset({"Maxwell"}), {"modulus": moduli, "relaxation_time": times}
+    )
+    fit = least_squares(parts.objective, start, tolerance=0.3)
+    if fit.chi2 < parts.fit.chi2 + chosen.policy.plausible:
+        yield replace(parts, fit=fit, unpolished=None)
 
 
 def _through_other_instruments(chosen: Choice, bar: float) -> Iterator[Choice]:
