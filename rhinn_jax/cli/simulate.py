@@ -37,6 +37,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "creep": {"stress": ..., "duration": "100", "initial_rate": None, **_SAMPLING},
     "recovery": {"stress": ..., "duration": "100", "hold": "100", **_SAMPLING},
 }
+_Flow = Literal["shear", "uniaxial", "planar"]
 _WORDS = ("control", "flow")
 _SIGNED = ("rate", "strain", "stress", "initial_rate")
 
@@ -70,7 +71,7 @@ def simulate(
     rise_time: Annotated[str | None, _values("Of a step strain, in s.")] = None,
     initial_rate: Annotated[str | None, _values("Start creep already flowing, in 1/s.")] = None,
     control: Annotated[Literal["strain", "stress"] | None, _setting("What oscillates.")] = None,
-    flow: Annotated[Literal["shear", "uniaxial"] | None, _setting("Of a steady rate.")] = None,
+    flow: Annotated[_Flow | None, _setting("Of a steady rate.")] = None,
     cycles: Annotated[int | None, _setting("Oscillate from rest, not steadily.", min=1)] = None,
     points: Annotated[int | None, _setting("Samples in a cycle or stage.", min=8)] = None,
     out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the table.")] = None,

@@ -1,8 +1,9 @@
-"""Terms and equations written out: in Python syntax, as plain text and in LaTeX."""
+"""Terms and equations written out: in Python syntax, as source code, as plain text and in LaTeX."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from .evaluation import LARGEST_WHOLE_POWER
 from .term import FUNCTIONS, Term
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of text binds
@@ -81,6 +82,12 @@ def _latex_number(number: float) -> str:
     return rf"{digits}\times 10^{{{int(exponent)}}}" if exponent else digits
 
 
+def _python_number(number: float) -> str:
+    """A small whole number stays one, since such a power is cheap and takes any base."""
+    is_small = isinstance(number, int) and number <= LARGEST_WHOLE_POWER
+    return repr(number if is_small else float(number))
+
+
 _SYMBOLS = {"stress": "σ", "stress_rate": "σ̇", "strain": "γ", "rate": "γ̇", "accel": "γ̈"}
 _LATEX_SYMBOLS = {
     "stress": r"\sigma",
@@ -91,6 +98,27 @@ _LATEX_SYMBOLS = {
 }
 
 PYTHON = Notation(str, repr, "*", "-", "%s**%s", "(%s)", {})
+# `power`, `root` and `SIGN` are defined by the templates that use these two.
+NUMPY = Notation(
+    name=str,
+    number=_python_number,
+    times="*",
+    minus="-",
+    power="power(%s, %s)",
+    brackets="(%s)",
+    functions={name: f"xp.{name}(%s)" for name in FUNCTIONS}
+    | {"max": "xp.maximum(%s)", "min": "xp.minimum(%s)", "sqrt": "root(%s)"},
+)
+C = Notation(
+    name=str,
+    number=lambda number: repr(float(number)),
+    times="*",
+    minus="-",
+    power="pow(%s, %s)",
+    brackets="(%s)",
+    functions={name: f"{name}(%s)" for name in FUNCTIONS}
+    | {"abs": "fabs(%s)", "max": "fmax(%s)", "min": "fmin(%s)", "sign": "SIGN(%s)"},
+)
 TEXT = Notation(
     name=lambda name: _SYMBOLS.get(name, name),
     number=_rounded,
