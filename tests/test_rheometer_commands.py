@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rhinn_jax import InputError, read
+from rhinn_jax import InputError, assemblies, read, save_law
 from rhinn_jax.cli import app
 from rhinn_jax.files import write_csv
 
 slow = pytest.mark.slow
 MAXWELL = {"terms": {"rate": 400.0, "stress": -0.5}}
 COVERED = {"strain": 1.0, "rate": 2.0, "stress": 500.0, "omega": [1.0, 2.0]}
+OLDROYD_B = assemblies.MAXWELL(modulus=2.0, relaxation_time=1.0, solvent_viscosity=0.5)
 TIME = np.linspace(0, 2 * np.pi, 200)
 
 
@@ -158,6 +159,15 @@ def test_every_time_series_has_the_hidden_states(folder, test):
         ("predict model.json in.csv --out in.csv", "overwritten"),
         ("predict model.json in.csv --out out.csv --steady", "in.csv.*no whole cycle"),
         ("export model.json --out model.json", "overwritten"),
+        ("export carbopol --to openfoam --out flow", r"shear stress alone.*discover --tensor\.$"),
+        ("export carbopol --tensor", "No classical tensor form"),
+        ("export model.json --to c --rate 2", "only to --to openfoam"),
+        ("export model.json --tensor --to openfoam", "--out"),
+        ("export model.json --tensor --to openfoam --out .", "neither an empty folder"),
+        ("export model.json --tensor --to openfoam --out model.json", "neither an empty folder"),
+        ("export model.json --tensor --to openfoam --out flow --rate 0", "rate is 0"),
+        ("draw . --figure flow.png", "holds no results"),
+        ("simulate model.json start-up --flow planar", "--tensor"),
     ],
 )
 def test_mistakes_are_named(line, message):
@@ -173,3 +183,66 @@ def test_export_follows_the_name_of_the_file(folder, capsys):
     assert (
         capsys.readouterr().out == "\\[ \\dot{\\sigma} = 400\\,\\dot{\\gamma} - 0.5\\,\\sigma \\]\n"
     )
+
+
+@slow
+def test_simulate_stretches_in_a_plane(folder):
+    """Trouton's ratio is 4 in planar extension and 3 in uniaxial."""
+    save_law(assemblies.NEWTONIAN(solvent_viscosity=2.0), "liquid.json")
+    for flow, ratio in (("planar", 4), ("uniaxial", 3)):
+        for test in ("flow-curve", "start-up"):
+            assert rhinn(f"simulate liquid.json {test} --rate 5 --flow {flow} --out f.csv") == 0
+            found = table("f.csv")
+            assert numbers(found["stress_pa"])[-1] == pytest.approx(ratio * 10)
+            assert found["flow"][-1] == flow
+
+
+def test_export_offers_and_writes_the_tensor_form_of_a_classical_equation(folder, capsys):
+    with pytest.raises(
+        InputError, match=r"discover --tensor\. Or export it with --tensor.*Maxwell"
+    ):
+        rhinn("export model.json --to openfoam --out flow")
+    assert not (folder / "flow").exists()
+    rhinn("export model.json --tensor")
+    exec(source := capsys.readouterr().out, names := {})
+    assert_allclose(names["VALUES"], [[400, 2]])
+    assert "rates up to 2 /s" in source and "Extension was not measured" in source
+
+
+@pytest.mark.parametrize(
+    "unmeasured, said, unsaid",
+    [
+        (None, "not known whether extension", "was not measured"),
+        (["n1"], "Normal stresses were not measured", "xtension"),
+        (["extension"], "Extension was not measured", "ormal stresses were"),
+    ],
+)
+def test_an_export_says_what_was_not_measured(capsys, unmeasured, said, unsaid):
+    save_law(OLDROYD_B, "melt.json", range=COVERED, unmeasured=unmeasured)
+    rhinn("export melt.json --to c")
+    source = capsys.readouterr().out
+    assert said in source and unsaid not in source and "from 1 to 2 rad/s" in source
+
+
+def test_an_openfoam_export_replaces_only_what_it_wrote(folder, capsys):
+    line = "export melt.json --to openfoam --out flow"
+    dictionary = folder / "flow/channel/constant/turbulenceProperties"
+    save_law(OLDROYD_B, "melt.json", range=COVERED, notes=['\n#include "x"'])
+    rhinn(line)
+    assert "wmake libso" in capsys.readouterr().err
+    entries = [x.split("//")[0].strip() for x in dictionary.read_text().splitlines()]
+    assert {"modulus (2.0);", "relaxation_time 1.0;", "largestRate 2.0;"} <= set(entries)
+    assert not any("include" in x for x in entries)
+
+    compiled = (folder / "flow/rhinnModel.C").stat().st_mtime_ns
+    rhinn(f"{line} --density 900")
+    assert "density 900.0;" in dictionary.read_text()
+    assert (folder / "flow/rhinnModel.C").stat().st_mtime_ns == compiled
+
+    (folder / "flow/couette/postProcessing").mkdir()
+    with pytest.raises(InputError, match="couette holds the results"):
+        rhinn(line)
+    dictionary.write_text("mine")
+    with pytest.raises(InputError, match="turbulenceProperties was edited"):
+        rhinn(line)
+    assert dictionary.read_text() == "mine"

@@ -3,6 +3,7 @@
 import typer
 
 from .discover import demo, discover
+from .draw import draw
 from .export import export
 from .fit import fit
 from .predict import predict
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, discover, fit, predict, simulate, export, read, sweep):
+for command in (demo, discover, fit, predict, simulate, export, draw, read, sweep):
     app.command()(command)
 
 

@@ -15,9 +15,12 @@ class PlaneMesh(NamedTuple):
 
     points: Float[np.ndarray, "point 2"]
     corners: Int[np.ndarray, "cell 4"]  # the points around each cell
+    edges: Int[np.ndarray, "face 2"]  # the ends of each inner face, in the order of its flux
 
 
-def probed(case: Path, field: str) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time _"]]:
+def probed(
+    case: Path, field: str
+) -> tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time _"]]:
     """The times of a run from zero, and the field's components at the probes."""
     lines = _text(case / "postProcessing" / "probes" / "0" / field).splitlines()
     table = np.array([_numbers(line) for line in lines if not line.startswith("#")])
@@ -34,8 +37,10 @@ def last_time(case: Path) -> Path:
 
 
 def field(path: Path, size: int) -> Float[np.ndarray, "size component"]:
-    """The values in each of that many cells, or at as many points."""
-    found = re.search(r"^internalField\s+(?:uniform|nonuniform\s+\S+\s+(\d+))([^;]*);", _text(path), re.M)
+    """The values in each of that many cells, or on as many inner faces."""
+    found = re.search(
+        r"^internalField\s+(?:uniform|nonuniform\s+\S+\s+(\d+))([^;]*);", _text(path), re.M
+    )
     if found is None or int(found[1] or size) != size:
         raise InputError(f"{path} is no field of this mesh. Run the case again.")
     values = _numbers(found[2]).reshape(size if found[1] else 1, -1)
@@ -43,16 +48,31 @@ def field(path: Path, size: int) -> Float[np.ndarray, "size component"]:
 
 
 def plane_mesh(case: Path) -> PlaneMesh:
-    points, faces, owners = (
-        _numbers(_list_in(case / "constant" / "polyMesh" / x)) for x in ("points", "faces", "owner")
-    )
+    folder, names = case / "constant" / "polyMesh", ("points", "faces", "owner", "neighbour")
+    points, faces, owners, neighbours = (_numbers(_list_in(folder / name)) for name in names)
     points = points.reshape(-1, 3)
     if faces.size == 5 * owners.size:  # each is its number of corners, and then those
         corners = faces.reshape(-1, 5)[:, 1:].astype(int)
-        behind = (points[corners, 2] < points[:, 2].mean()).all(axis=1)
-        if behind.sum() == owners.max() + 1:
-            return PlaneMesh(points[:, :2], corners[behind][np.argsort(owners[behind])])
+        behind = points[corners, 2] < points[:, 2].mean()
+        backs = behind.all(axis=1)
+        starts = (behind & np.roll(behind, -1, axis=1))[: neighbours.size]
+        if backs.sum() == owners.max() + 1 and (starts.sum(axis=1) == 1).all():
+            ends = [np.roll(corners, -i, axis=1)[: neighbours.size][starts] for i in (0, 1)]
+            cells = corners[backs][np.argsort(owners[backs])]
+            return PlaneMesh(points[:, :2], cells, np.transpose(ends))
     raise InputError(f"{case} is not one layer of hexahedra in the xy plane. Open it in ParaView.")
+
+
+def stream_function(mesh: PlaneMesh, time: Path) -> Float[np.ndarray, " point"]:
+    """It differs between the ends of a face by its flux. It is NaN where no inner face ends."""
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import lsqr
+
+    each = eye_array(len(mesh.points), format="csr")
+    differences = each[mesh.edges[:, 1]] - each[mesh.edges[:, 0]]
+    flux = field(time / "phi", len(mesh.edges))[:, 0]
+    values = lsqr(differences, flux, atol=1e-12, btol=1e-12)[0]
+    return np.where(np.isin(np.arange(len(values)), mesh.edges), values, np.nan)
 
 
 def _text(path: Path) -> str:
