@@ -176,7 +176,7 @@ def test_a_melt_passes_the_contraction_with_a_positive_conformation(solver, foun
 
 def test_a_bingham_plug_has_its_closed_form_and_is_drawn(solver, tmp_path):
     solver.load(assemblies.BINGHAM(yield_stress=10.0, solvent_viscosity=1.0), rate=10.0)
-    case, _ = solver.run("channel", duration=0.1)
+    case, _ = solver.run("channel")
     mesh = plane_mesh(case)
     y = mesh.points[mesh.corners, 1].mean(axis=1) / 1e-3  # the wall bears 20 Pa, so half is a plug
     exact = 1e-3 * 10 * (0.25 - np.maximum(y - 0.5, 0) ** 2)
@@ -193,7 +193,8 @@ def test_steps_far_longer_than_the_relaxation_reach_the_flow_curve(solver):
         | {"yield_index": 2.0, "yield_strain": [1e3, 0.01]},
     )
     solver.load(law, rate=5.0)
-    (solver.folder / "couette/system/controlDict").open("a").write("deltaT 1; adjustTimeStep no;")
+    with (solver.folder / "couette/system/controlDict").open("a") as file:
+        file.write("deltaT 1; adjustTimeStep no; functions { timeSteps { enabled no; } }")
     time, stress = probed(solver.run("couette", duration=20, timeStep=1)[0], "stress")
     assert len(time) == 20
     assert stress[-1, 1] == pytest.approx(rj.predict(law, rj.FlowCurve([5.0])).stress[0], rel=1e-4)

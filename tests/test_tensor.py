@@ -59,6 +59,8 @@ def example(name):
     law = random_assembly(rng, name)
     apart = {k: law.parameters[k] * rng.uniform(1, 1.2, 2) for k in mode_parameters(law.parts)}
     apart |= {k: np.minimum(apart[k], 1) for k in ("mobility", "network_share") if k in apart}
+    if "extension_limit" in apart:  # a random state must lie within it
+        apart["extension_limit"] += 10
     return rj.Assembly(law.parts, law.parameters | apart), rng
 
 

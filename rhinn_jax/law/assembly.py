@@ -46,7 +46,8 @@ FLOWS: Mapping[Flow, tuple[float, ...]] = {
     "planar": (0, 1, -1, 0),
 }
 
-# The equations above in components, for one mode. Simulations, exports and files all use these.
+# The equations above for one mode, in the components that a rheometer's flows need. Simulations
+# and files use these. `tensor` has them for any flow.
 EQUATIONS = {
     "rate": "sqrt(shear**2 + 2*(pull_x**2 + pull_y**2 + pull_z**2))",
     "trace": "max(xx + yy + zz, 0)",
@@ -291,6 +292,9 @@ def definitions(parts: tuple[Part, ...]) -> dict[str, list[tuple[int | None, Ter
         for slot, term in part.terms:
             found[slot].append((index, term))
     found.update((name, [(None, Term(text))]) for name, text in EQUATIONS.items())
+    if not any(part.fills(MODE_SLOTS) for part in parts):
+        # A solver may carry a mode even so. Nothing relaxes it, so extension would overflow it.
+        found.update((f"{name}_rate", [(None, Term(f"0*{name}"))]) for name in COMPONENTS)
     return found
 
 

@@ -87,7 +87,7 @@ def cases_for(law: Assembly, rate: float, density: float = DENSITY) -> list[Case
             "couette",
             "Start-up of shear between two walls, in a gap so thin that inertia does not count.",
             "of the gap",
-            reynolds=1e-8,
+            reynolds=1e-10,
             steps=1000,
             iterations=2,
             cells=8,

@@ -28,6 +28,7 @@ namespace
 {
 
 const dimensionSet dimRate(0, 0, -1, 0, 0);
+constexpr scalar mostCoupling = 20;  // times the fluid's own resistance over one step
 constexpr scalar rateMargin = 1.1;  // the data's own largest rate is no extrapolation
 
 // OpenFOAM stops at an overflow, from which Newton's method would have stepped back.
@@ -227,7 +228,11 @@ tmp<surfaceScalarField> rhinnModel::viscosity(const surfaceTensorField &gradient
 // The modes' stress is explicit. A viscosity that is added implicitly and taken away explicitly
 // makes that stable (both-sides diffusion), if it is no less than their stiffness over one step.
 // It also ties neighbouring cells together, for which it should be near their steady viscosity.
-tmp<surfaceScalarField> rhinnModel::coupling(const volTensorField &gradient) const
+// But what it has beyond the fluid's own resistance over one step slows the outer iterations.
+tmp<surfaceScalarField> rhinnModel::coupling
+(
+    const volTensorField &gradient, const surfaceScalarField &nu
+) const
 {
     const dimensionedScalar pace(1/runTime_.deltaT()), least(dimRate, ROOTVSMALL);
     const dimensionedSymmTensor identity(dimless, symmTensor::I);
@@ -241,21 +246,18 @@ tmp<surfaceScalarField> rhinnModel::coupling(const volTensorField &gradient) con
         stiffness.ref() += spring/(decay + pace)*(tau_[mode] + identity);
     }
     const surfaceVectorField normal(mesh_.Sf()/mesh_.magSf());
-    return max
-    (
-        normal & linearInterpolate(stiffness) & normal,
-        linearInterpolate(min(steady, couplingViscosity_))
-    )/density_;
+    const surfaceScalarField needed((normal & linearInterpolate(stiffness) & normal)/density_);
+    const surfaceScalarField wanted(linearInterpolate(min(steady, couplingViscosity_))/density_);
+    return max(needed, min(wanted, mostCoupling*(needed + nu)));
 }
 
 tmp<fvVectorMatrix> rhinnModel::divDevRhoReff(volVectorField &U) const
 {
-    const volTensorField gradient(gradientOf(U));
-    const surfaceTensorField onFaces(faceGradientOf(U, gradient));
-
-    // A fluid at rest has not yet thinned beside a wall that is about to move.
+    // A fluid at rest is not yet strained, even beside a wall that is about to move.
     const dimensionedScalar moves(scalar(gSumSqr(mag(U.primitiveField())()) > 0));
-    const surfaceScalarField nu(viscosity(moves*onFaces)), added(coupling(moves*gradient));
+    const volTensorField gradient(moves*gradientOf(U));
+    const surfaceTensorField onFaces(moves*faceGradientOf(U, gradient));
+    const surfaceScalarField nu(viscosity(onFaces)), added(coupling(gradient, nu));
 
     const surfaceVectorField &area = mesh_.Sf();
     return fvc::div

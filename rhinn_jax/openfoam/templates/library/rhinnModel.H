@@ -74,7 +74,7 @@ class rhinnModel : public incompressibleLaminarModel
 
     // The two kinematic viscosities that the momentum equation treats implicitly.
     tmp<surfaceScalarField> viscosity(const surfaceTensorField &gradient) const;
-    tmp<surfaceScalarField> coupling(const volTensorField &gradient) const;
+    tmp<surfaceScalarField> coupling(const volTensorField &, const surfaceScalarField &nu) const;
 
     template<class Type>
     tmp<fvMatrix<Type>> materialDerivative(const VolumeField<Type> &) const;
