@@ -151,7 +151,7 @@ def test_a_melt_passes_the_contraction_with_a_positive_conformation(solver, foun
     assert float(time.name) == pytest.approx(nominal.duration)
 
     reports = np.array(re.findall(r"conformation (\S+), cells limited (\d+)", log), float)
-    written = [field(x, len(mesh.corners)).T for x in case.glob("[1-9]*/tau?")]
+    written = [field(x, len(mesh.corners)).T for x in case.glob("*/tau*")]
     assert len(reports) == nominal.steps * nominal.iterations and len(written) >= law.modes
     assert min(np.linalg.eigvalsh(as_matrix(tau)).min() for tau in written) > -1
     assert reports[:, 0].min() > 0

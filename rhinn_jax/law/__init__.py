@@ -7,6 +7,7 @@ from .law import Law
 from .library import PAPER_LIBRARY, RICH_LIBRARY, Library, Parameter
 from .model_file import from_model, load_law, read_model, save_law, to_model
 from .parts import PARTS, Part
+from .tensor_forms import tensor_form
 from .term import Term
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "read_model",
     "save_law",
     "state_families",
+    "tensor_form",
     "to_model",
 ]

@@ -72,6 +72,7 @@ def _draw_streamlines(axes: Axes, mesh: PlaneMesh, stream: np.ndarray) -> None:
         if abs(extreme - edge) > _WEAKEST_VORTEX * (high - low):
             levels.append(edge + (extreme - edge) * _IN_A_VORTEX)
     triangles = np.vstack([mesh.corners[:, :3], mesh.corners[:, [0, 2, 3]]])
-    grid = Triangulation(*mesh.points.T, triangles, np.isnan(stream[triangles]).any(axis=1))
+    x, y = mesh.points.T
+    grid = Triangulation(x, y, triangles, np.isnan(stream[triangles]).any(axis=1))
     style = {"colors": "white", "linewidths": 0.6, "linestyles": "solid"}
     axes.tricontour(grid, stream, np.unique(np.concatenate(levels)), **style)

@@ -65,10 +65,10 @@ def plane_mesh(case: Path) -> PlaneMesh:
 
 def stream_function(mesh: PlaneMesh, time: Path) -> Float[np.ndarray, " point"]:
     """It differs between the ends of a face by its flux. It is NaN where no inner face ends."""
-    from scipy.sparse import eye_array
+    from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import lsqr
 
-    each = eye_array(len(mesh.points), format="csr")
+    each = csr_array(eye_array(len(mesh.points)))
     differences = each[mesh.edges[:, 1]] - each[mesh.edges[:, 0]]
     flux = field(time / "phi", len(mesh.edges))[:, 0]
     values = lsqr(differences, flux, atol=1e-12, btol=1e-12)[0]

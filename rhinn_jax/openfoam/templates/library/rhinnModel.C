@@ -28,7 +28,6 @@ namespace
 {
 
 const dimensionSet dimRate(0, 0, -1, 0, 0);
-constexpr scalar mostCoupling = 20;  // times the fluid's own resistance over one step
 constexpr scalar rateMargin = 1.1;  // the data's own largest rate is no extrapolation
 
 // OpenFOAM stops at an overflow, from which Newton's method would have stepped back.
@@ -136,6 +135,7 @@ void rhinnModel::readCoefficients()
     density_.value() = coeffDict_.getCheck<scalar>("density", scalarMinMax::ge(SMALL));
     couplingViscosity_.value() =
         coeffDict_.getCheck<scalar>("couplingViscosity", scalarMinMax::ge(0));
+    couplingLimit_ = coeffDict_.getCheck<scalar>("couplingLimit", scalarMinMax::ge(0));
     largestRate_ = coeffDict_.getOrDefault<scalar>("largestRate", GREAT);
 
     const dictionary &values = coeffDict_.subDict("values");
@@ -248,7 +248,7 @@ tmp<surfaceScalarField> rhinnModel::coupling
     const surfaceVectorField normal(mesh_.Sf()/mesh_.magSf());
     const surfaceScalarField needed((normal & linearInterpolate(stiffness) & normal)/density_);
     const surfaceScalarField wanted(linearInterpolate(min(steady, couplingViscosity_))/density_);
-    return max(needed, min(wanted, mostCoupling*(needed + nu)));
+    return max(needed, min(wanted, couplingLimit_*(needed + nu)));
 }
 
 tmp<fvVectorMatrix> rhinnModel::divDevRhoReff(volVectorField &U) const

@@ -31,6 +31,7 @@ class rhinnModel : public incompressibleLaminarModel
 
         dimensionedScalar density_;
         dimensionedScalar couplingViscosity_;
+        scalar couplingLimit_;
         scalar largestRate_;
         List<scalarList> values_;  // by mode and parameter
 
