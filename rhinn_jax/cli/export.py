@@ -68,7 +68,7 @@ def _source(model: Model, form: Literal["numpy", "jax", "c", "latex"]) -> str:
     from ..law.export import to_c, to_python
     from ..law.tensor_forms import why_only_shear
 
-    law, details, _ = model
+    law, details = model.law, model.details
     if form == "latex":
         return "".join(f"\\[ {equation} \\]\n" for equation in law.latex())
     if not isinstance(law, Assembly):

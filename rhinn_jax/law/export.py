@@ -2,10 +2,11 @@
 
 Every law defines `derivative(variables, strain, rate, accel)`, the rate of each variable in simple
 shear. An assembly also defines `stresses` there and, for any flow, `tensor_derivative` and
-`tensor_stress`. The files in `templates/` describe each to its reader.
+`tensor_stress`. The files in `export_templates/` describe each to its reader.
 """
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
@@ -38,10 +39,10 @@ def to_c(law: AnyLaw, details: Details | None = None) -> str:
     return _source(law, details or {}, "c", C)
 
 
-def templates(*packages: str) -> jinja2.Environment:
-    """Those in the `templates` folders of the packages, for source code: nothing is escaped."""
+def templates(*folders: Path) -> jinja2.Environment:
+    """This module's, and those in the folders. They are for source code: nothing is escaped."""
     return jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in packages]),
+        loader=jinja2.FileSystemLoader([*folders, Path(__file__).with_name("export_templates")]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -49,7 +50,7 @@ def templates(*packages: str) -> jinja2.Environment:
     )
 
 
-_TEMPLATES = templates("rhinn_jax.law")
+_TEMPLATES = templates()
 
 
 def _source(law: AnyLaw, details: Details, suffix: str, notation: Notation, **fields: Any) -> str:

@@ -16,7 +16,7 @@ from .cases import DENSITY, Case, cases_for, typical_rate
 
 COMMANDS = ("wmake libso", "blockMesh -case channel", "pimpleFoam -case channel")
 _RECORD = ".rhinn-export"  # the digest of every file that an export has put in the folder
-_TEMPLATES = templates("rhinn_jax.openfoam", "rhinn_jax.law")
+_TEMPLATES = templates(Path(__file__).with_name("templates"))
 
 
 def write_openfoam(
