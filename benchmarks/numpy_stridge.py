@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rhinn_jax.ado.stridge import HELD_OUT, REFITS, RIDGE, threshold_grid
+from rhinn_jax.ado.stridge import HELD_OUT, INDEPENDENT_ROWS, REFITS, RIDGE, threshold_grid
 
 
 def stridge(
@@ -33,7 +33,10 @@ def stridge(
         size = np.count_nonzero(coefficients)
         return error(coefficients) + penalty * size if size else np.inf
 
-    penalty = sparsity * error(solve(allowed))
+    residual = columns @ solve(allowed) - target
+    likeness = max(residual[1:] @ residual[:-1] / (residual @ residual), 0)
+    rows = np.count_nonzero(residual) * (1 - likeness) / (1 + likeness)
+    penalty = sparsity * error(solve(allowed)) / max(rows / INDEPENDENT_ROWS, 1)
     best = min(map(trial, [0, *threshold_grid(thresholds)]), key=score)
     while True:
         smaller = [solve((best != 0) & (np.arange(best.size) != i)) for i in np.flatnonzero(best)]

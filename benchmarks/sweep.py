@@ -3,17 +3,19 @@
     python -m benchmarks.sweep [--out DIR]
 
 On CPUs it times the preset quick. On a GPU it runs the GPU tests and times the preset paper.
-With --counts it only prints the operations, bytes and compilations of both.
+With --out it keeps each timing as it ends, and the same command goes on from there.
+With --counts it only prints the operations, bytes and compilations of both presets.
 """
 
 import argparse
 import concurrent.futures
 import contextlib
-import csv
 import dataclasses
 import importlib.util
+import json
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,26 +33,31 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
+from experiments.commands import markdown
+from experiments.recovery import HEADER, recovery
 from rhinn_jax import ado, sweep
+from rhinn_jax.files import write_atomically
 from rhinn_jax.sweep import hardware
 from rhinn_jax.sweep.costs import Costs
-from rhinn_jax.sweep.node import JOB_MEMORY, ONE_CORE
+from rhinn_jax.sweep.node import JOB_MEMORY
 from rhinn_jax.sweep.plan import plan
 from rhinn_jax.sweep.running import PRESETS, default_preset
+from rhinn_jax.sweep.worker import ONE_CORE
 
-MEMBERS = sweep.Grid().members()
 # How many architectures the baselines train, and how many rounds of each.
 SAMPLES = {"quick": (10, 4), "paper": (4, 1)}
 TORCH_STEPS = {"quick": 750, "paper": 200}  # in each of those rounds
-LARGE_TERMS = {"rate", "stress*abs(rate)", "rate*abs(rate)", "accel*abs(rate)"}
-LARGE_TERMS |= {"stress_rate*abs(rate)"}
 
 
-def timed_sweep(out: Path, preset: str, cache: str) -> tuple[float, int]:
-    """Wall-clock seconds of the whole command, and the most bytes that its processes held."""
-    start, peak = time.perf_counter(), 0
+def timed_sweep(out: Path, grid: sweep.Grid, preset: str) -> tuple[float, float, int]:
+    """Wall-clock and CPU seconds of the whole command, and the most bytes that it held."""
+    shutil.rmtree(out, ignore_errors=True)  # a resumed sweep would not be timed whole
     command = [sys.executable, "-m", "experiments.sweep", "--preset", preset, "--out", str(out)]
+    for name in ("depths", "widths"):
+        command += [f"--{name}", ",".join(map(str, getattr(grid, name)))]
+    cache = str(out / "cache")
     empty = {"JAX_ENABLE_COMPILATION_CACHE": "true", "JAX_COMPILATION_CACHE_DIR": cache}
+    start, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0  # of child processes
     process = psutil.Popen(command, env=os.environ | empty)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -59,7 +66,7 @@ def timed_sweep(out: Path, preset: str, cache: str) -> tuple[float, int]:
         time.sleep(0.25)
     if process.returncode:
         sys.exit("The sweep failed.")
-    return time.perf_counter() - start, peak
+    return time.perf_counter() - start, sum(os.times()[2:4]) - before, peak
 
 
 def torch_seconds(problem: ado.Problem, preset: str, member: sweep.Member) -> tuple[float, float]:
@@ -82,14 +89,15 @@ def jax_seconds(problem: ado.Problem, preset: str, member: sweep.Member) -> tupl
 
 
 def baseline(
-    measure: Callable[..., Any], problem: ado.Problem, preset: str, on_cores: bool
-) -> np.ndarray:
+    measure: Callable[..., Any], grid: sweep.Grid, problem: ado.Problem, preset: str, on_cores: bool
+) -> list[float]:
     """Seconds to compile and to run the grid, from architectures spread evenly by cost.
 
     On CPUs each core has a process, and their CPU time is taken to divide perfectly among them.
     """
-    costs, count = Costs.of(problem, PRESETS[preset]), SAMPLES[preset][0]
-    ranked = sorted(MEMBERS, key=lambda member: -costs.seconds(member.depth, member.width))
+    costs, members = Costs.of(problem, PRESETS[preset]), grid.members()
+    count = min(SAMPLES[preset][0], len(members))
+    ranked = sorted(members, key=lambda member: -costs.core_seconds(*member.shape))
     sample = [ranked[(2 * i + 1) * len(ranked) // (2 * count)] for i in range(count)]
     workers = hardware.cores() if on_cores else 1
     before = os.environ.copy()
@@ -101,7 +109,7 @@ def baseline(
         times = list(pool.map(measure, [problem] * count, [preset] * count, sample))
     os.environ.clear()
     os.environ |= before
-    return np.mean(times, axis=0) * len(MEMBERS) / workers
+    return (np.mean(times, axis=0) * len(members) / workers).tolist()
 
 
 def ceilings() -> tuple[float, float]:
@@ -116,27 +124,28 @@ def ceilings() -> tuple[float, float]:
     return 2 * side**3 / product, 8 * length / best(lambda x: x + 1, jnp.ones(length))
 
 
-def counts(problem: ado.Problem, preset: str, accelerator: bool) -> tuple[float, float]:
-    """Print what the grid needs and what its padded jobs do. Return the latter."""
-    costs = Costs.of(problem, PRESETS[preset])
-    jobs = plan(MEMBERS, costs, accelerator, JOB_MEMORY)
-    padded = [
-        (job.bucket.depth if accelerator else job.members[0].depth, job.bucket.width)
-        for job in jobs
-        for _ in range(job.bucket.batch or 1)
-    ]
+def counts(
+    grid: sweep.Grid, problem: ado.Problem, preset: str, accelerator: bool
+) -> tuple[float, float]:
+    """Print what the grid needs and what its padded jobs do. Return the former."""
+    costs, members = Costs.of(problem, PRESETS[preset]), grid.members()
+    jobs = plan(members, lambda _: costs, accelerator, JOB_MEMORY)
+    seconds = [job.seconds(costs) for job in jobs]
     print(
-        f"{preset} on {'an accelerator' if accelerator else 'CPUs'}: {len(jobs)} jobs,"
-        f" {len({job.bucket for job in jobs})} compilations"
+        f"{preset} on {'an accelerator' if accelerator else 'CPUs'}: {len(jobs)} jobs, the largest"
+        f" {max(seconds) / sum(seconds):.1%} of all, {len({x.program for x in jobs})} compilations"
     )
-    for name, shapes in (("unpadded", [member[:2] for member in MEMBERS]), ("padded", padded)):
-        operations = sum(costs.operations(*shape) for shape in shapes)
-        traffic = sum(costs.traffic(*shape) for shape in shapes)
+    padded = [(depth, job.bucket.width) for job in jobs for depth in job.depths]
+    work = {
+        name: tuple(sum(count(*x) for x in shapes) for count in (costs.operations, costs.traffic))
+        for name, shapes in (("useful", [x.shape for x in members]), ("padded", padded))
+    }
+    for name, (operations, traffic) in work.items():
         print(f"  {name}: {operations:.2e} operations, {traffic:.2e} bytes")
-    return operations, traffic
+    return work["useful"]
 
 
-def accuracy(results: Path) -> None:
+def accuracy(rows: list[sweep.Row]) -> str:
     """Errors inside the paper's best region, and around it."""
     regions: dict[str, Callable[[int, int], bool]] = {
         "depth 4-8, width 25-50": lambda depth, width: 4 <= depth <= 8 and 25 <= width <= 50,
@@ -145,58 +154,70 @@ def accuracy(results: Path) -> None:
         "depth 1-3": lambda depth, _: depth < 4,
         "depth 9-10": lambda depth, _: depth > 8,
     }
-    rows = list(csv.DictReader(results.read_text().splitlines()))
-    print("| Region | Median rae_network | Median rae_law | The five large terms, and at most C3 |")
-    for name, holds in regions.items():
-        inside = [row for row in rows if holds(int(row["depth"]), int(row["width"]))]
-        errors = [[float(row[x] or "inf") for x in ("rae_network", "rae_law")] for row in inside]
-        network, law = np.median(errors, axis=0)
-        right = sum(set(row["terms"].split("; ")) - {"accel"} == LARGE_TERMS for row in inside)
-        print(f"| {name} | {network:.2%} | {law:.2%} | {right} of {len(inside)} |")
+    inside = {name: [x for x in rows if has(*x.member.shape)] for name, has in regions.items()}
+    return markdown(["Region", *HEADER], ([name, *recovery(x)] for name, x in inside.items() if x))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, help="a new folder in which to keep the sweep")
-    parser.add_argument("--counts", action="store_true", help="print the counts and stop")
-    options = parser.parse_args()
-    if options.out and options.out.exists():
-        parser.error(f"{options.out} exists, and a resumed sweep would not be timed whole.")
-    node, study = sweep.Node(), sweep.table_1_study()
-    if options.counts:
-        for preset, accelerator in (("quick", False), ("paper", True)):
-            counts(study.workload(PRESETS[preset]).problem, preset, accelerator)
-        return
+def problem_at(preset: str) -> ado.Problem:
+    study = sweep.table_1_study()
+    return study.prepared(PRESETS[preset], study.library, sweep.Member(1, 1).treatment).problem
+
+
+def compare(out: Path, grid: sweep.Grid) -> None:
+    """Time whatever `out` has no timing of, and print them all."""
+    node, file = sweep.Node(), out / "timings.json"
+    preset, setting = default_preset(node), f"{node}, {[*grid.depths]} × {[*grid.widths]}"
+    timings = json.loads(file.read_bytes()) if file.exists() else {"of": setting}
+    if timings["of"] != setting or (not file.exists() and any(out.glob("*"))):
+        sys.exit(f"{out} holds something other than timings of {setting}. Choose another --out.")
+    write_atomically(file, json.dumps(timings))
+
+    def timed(name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
+        if name not in timings:
+            timings[name] = measure(*arguments)
+            write_atomically(file, json.dumps(timings))
+        return timings[name]
+
     if node.accelerator:
         subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], check=True)
-
-    preset = default_preset(node)
-    problem = study.workload(PRESETS[preset]).problem
-    with tempfile.TemporaryDirectory() as scratch:
-        out = options.out or Path(scratch, "sweep")
-        before = os.times()
-        seconds, peak = timed_sweep(out, preset, scratch)
-        busy = sum(os.times()[2:4]) - sum(before[2:4])  # of child processes
-        accuracy(out / "results.csv")
+    seconds, busy, peak = timed("ours", timed_sweep, out / "sweep", grid, preset)
+    print(accuracy(sweep.load(out / "sweep")))
     print(f"rhinn sweep, {preset}, {node}: {seconds:.0f} s ({busy:.0f} CPU s), {peak / 1e9:.1f} GB")
-    done = counts(problem, preset, node.accelerator)
+    problem = problem_at(preset)
+    useful = counts(grid, problem, preset, node.accelerator)
     if node.accelerator:
-        for unit, amount, most in zip(("operations", "bytes"), done, ceilings(), strict=True):
+        for unit, amount, most in zip(("operations", "bytes"), useful, ceilings(), strict=True):
             share = amount / seconds / most / node.parallel
-            print(f"  {share:.0%} of the measured {most:.2e} {unit} a second")
+            print(f"  useful work is {share:.0%} of the measured {most:.2e} {unit} a second")
 
     count, rounds = SAMPLES[preset]
-    print(f"Baselines, from {count} architectures and {rounds} of {PRESETS[preset].rounds} rounds:")
+    print(f"Baselines, from up to {count} architectures and {rounds} rounds:")
     for name, package, measure, on_cores in (
-        ("plain JAX with jaxopt", "jaxopt", jax_seconds, not node.accelerator),
         (f"eager PyTorch, {TORCH_STEPS[preset]} steps a round", "torch", torch_seconds, True),
+        ("plain JAX with jaxopt", "jaxopt", jax_seconds, not node.accelerator),
     ):
         if importlib.util.find_spec(package) is None:
             print(f"  {name}: skipped, since {package} is not installed")
             continue
-        compiling, running = baseline(measure, problem, preset, on_cores)
+        compiling, running = timed(package, baseline, measure, grid, problem, preset, on_cores)
         total = compiling + running
         print(f"  {name}: {total:.0f} s ({compiling:.0f} s compiling), {total / seconds:.1f}× ours")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, help="a folder in which to keep the sweep and timings")
+    parser.add_argument("--counts", action="store_true", help="print the counts and stop")
+    for name in ("depths", "widths"):
+        parser.add_argument(f"--{name}", type=int, nargs="+", default=getattr(sweep.Grid, name))
+    options = parser.parse_args()
+    grid = sweep.Grid(options.depths, options.widths)
+    if options.counts:
+        for preset, accelerator in (("quick", False), ("paper", True)):
+            counts(grid, problem_at(preset), preset, accelerator)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(options.out or Path(scratch), grid)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import torch
 
@@ -45,7 +46,7 @@ class Model:
     def __init__(self, problem: ado.Problem, depth: int, width: int) -> None:
         self.problem = problem
         self.samples, self.points = (
-            points._make(map(torch.tensor, points))
+            jax.tree.map(torch.tensor, points)
             for points in (problem.samples.points, problem.law_points)
         )
         self.points.inputs.requires_grad_()
@@ -120,9 +121,9 @@ def train(
 
     factors = torch.ones_like(coefficients, requires_grad=True)
     unknowns = [*model.network.parameters(), factors]
-    # With no tolerances it takes every step, as the JAX version does.
+    # With no tolerances it makes every evaluation, which is what the JAX version counts as a step.
     lbfgs = torch.optim.LBFGS(
-        unknowns, 1, schedule.lbfgs_steps, sys.maxsize, 0, 0, MEMORY, "strong_wolfe"
+        unknowns, 1, schedule.lbfgs_steps, schedule.lbfgs_steps, 0, 0, MEMORY, "strong_wolfe"
     )
 
     def closure() -> torch.Tensor:
@@ -132,7 +133,7 @@ def train(
         return loss
 
     timed("lbfgs", 1, lbfgs.step, closure)
-    seconds["lbfgs"] /= lbfgs.state[unknowns[0]]["n_iter"]
+    seconds["lbfgs"] /= lbfgs.state[unknowns[0]]["func_evals"]
     law = problem.candidates.with_coefficients((coefficients * factors).detach().numpy())
     return law.pruned(), Timing(**seconds)
 

@@ -10,8 +10,10 @@ from typing import Annotated, Literal
 import typer
 
 from rhinn_jax.cli import inputs
-from rhinn_jax.cli.running import output_folder, progress, run, say
+from rhinn_jax.cli.running import output_folder, progress, say
 from rhinn_jax.files import refuse_to_overwrite, write_atomically
+
+from .commands import Preset, main
 
 
 def paper(
@@ -19,7 +21,7 @@ def paper(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="Your own waveforms.")
     ] = None,
-    preset: Annotated[Literal["paper", "quick"], typer.Option(help="The ADO schedule.")] = "paper",
+    preset: Preset = "paper",
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Of network and noise.")] = 0,
     figures: Annotated[Literal["svg", "pdf", "png"], typer.Option(help="Their format.")] = "svg",
     columns: inputs.Columns = None,
@@ -63,6 +65,4 @@ def paper(
 
 
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(paper)
-    run(app)
+    main(paper, accelerators=False)

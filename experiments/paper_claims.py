@@ -7,9 +7,11 @@ import numpy as np
 from rhinn_jax import Response, Status, Term
 from rhinn_jax.law.notation import TEXT
 
+from .commands import markdown
 from .paper_trials import RISE_TIMES, SMALL_AMPLITUDES, Comparison, Data, Findings, Steps
 
 Finding = Callable[[Findings], str]
+_MEASURED_BIFURCATION = 96.0  # Pa, of the paper's gel in creep
 
 
 def _percent(error: float) -> str:
@@ -81,6 +83,12 @@ def _bifurcation(steps: Steps) -> str:
     )
 
 
+def _against_the_gel(steps: Steps) -> str:
+    if np.isnan(steps.bifurcation):
+        return "no bifurcation found"
+    return f"the law's stress differs by {steps.bifurcation / _MEASURED_BIFURCATION - 1:+.0%}"
+
+
 def _creep_from_rest(steps: Steps) -> str:
     response = steps.creep_from_rest
     return f"flows at {response.rate[-1]:.3g} /s" if response.ok else _stopped(response)
@@ -111,6 +119,7 @@ def _claims(saramito: Comparison) -> dict[str, Finding]:
         "So should a small oscillation": _small_cycles,
         "Fig. 3: start-up at 0.001 to 0.1 /s": _with_steps(_startup),
         "Fig. 4: creep bifurcates at 126 Pa": _with_steps(_bifurcation),
+        "Fig. 4: the gel itself did so at 96 Pa": _with_steps(_against_the_gel),
         "Creep from rest, at 1.2 times the yield stress": _with_steps(_creep_from_rest),
         "Fig. S2: the law beats Saramito's model": lambda found: (
             f"error {unseen(found)} against {_percent(saramito.unseen_error)}"
@@ -122,14 +131,13 @@ def _claims(saramito: Comparison) -> dict[str, Finding]:
 
 def summary(laws: Mapping[str, Findings], saramito: Comparison, data: Data) -> str:
     """The laws and the table of claims, as Markdown."""
-    rows = [["The paper's claim", *laws], ["---"] * (1 + len(laws))]
-    rows += [[claim, *map(finding, laws.values())] for claim, finding in _claims(saramito).items()]
+    rows = [[claim, *map(finding, laws.values())] for claim, finding in _claims(saramito).items()]
     lines = [
         f"Trained on 2 {data.source} cycles at {data.omega:.3g} rad/s. Errors are on the other"
         f" {len(data.unseen)} experiments, noise included.",
         "",
         *(f"- {name}: `{found.law}`" for name, found in laws.items()),
         "",
-        *("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
+        markdown(["The paper's claim", *laws], rows),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)

@@ -3,12 +3,9 @@
 It is `rhinn sweep`, whose defaults are that study on waveforms simulated from Table 1.
 """
 
-import typer
-
-from rhinn_jax.cli.running import run
 from rhinn_jax.cli.sweep import sweep
 
+from .commands import main
+
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(sweep)
-    run(app)
+    main(sweep)

@@ -5,14 +5,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rhinn_jax as rj
 from rhinn_jax import ado
 from rhinn_jax.ado import lbfgs
-from rhinn_jax.ado.features import stress_and_rate
+from rhinn_jax.ado.features import derivatives
 from rhinn_jax.ado.problem import identical_columns
+from rhinn_jax.ado.second_order import integrable
 
 KEY = jax.random.key(0)
 LINEAR = rj.Library(["stress", "rate", "accel", "stress*abs(rate)", "rate*abs(rate)"])
@@ -91,27 +93,91 @@ def test_divergence_is_reported_not_returned():
         ado.fit(pair(), key=KEY, tuning=ado.Tuning(learning_rate=1e30), **SMALL)
 
 
-def test_training_stays_in_float32_when_the_caller_has_x64(x64):
-    method = ado.ADO(SMALL["network"], SMALL["schedule"])
-    result = jax.eval_shape(method.train, ado.prepare(pair(), LINEAR, method.schedule), KEY)
+@pytest.mark.parametrize("name", ["ours", "published"])
+def test_training_stays_in_float32_when_the_caller_has_x64(x64, name):
+    departures = ado.Departures.named(name)
+    method = ado.ADO(SMALL["network"], SMALL["schedule"], departures=departures)
+    problem = ado.prepare(pair(), LINEAR, method.schedule, departures)
+    result = jax.eval_shape(method.train, problem, KEY)
     assert {leaf.dtype.name for leaf in jax.tree.leaves(result)} == {"float32", "bool"}
 
 
 def test_the_stress_rate_is_the_total_derivative_along_the_strain():
     points = ado.prepare([chirp()], LINEAR, ado.QUICK).samples.points
     clock, strain = points.inputs[:, 0], points.inputs[:, 3]
-    _, rate = stress_and_rate(lambda x: x[:, 0] * x[:, 3] ** 2, points)
+    _, rate = derivatives(lambda x: x[:, 0] * x[:, 3] ** 2, points)
     # The chirp lasts 9 s, and its strain has an amplitude of 1 about its middle.
     assert_allclose(rate, 2 / 9 * strain**2 + 2 * clock * strain * points.rate, atol=1e-3)
 
 
+@pytest.mark.parametrize("method", ["ours-first_order", "published"])
 @pytest.mark.parametrize("experiment", [chirp(), maxwell(1.0, 2.0)], ids=["chirp", "cycle"])
-def test_each_input_comes_with_its_derivative_in_time(experiment):
-    points = ado.prepare([experiment], LINEAR).collocation
+def test_each_input_comes_with_its_derivatives_in_time(experiment, method):
+    points = ado.prepare([experiment], LINEAR, departures=ado.Departures.named(method)).collocation
     shares = (np.arange(512) + 0.5) / 512
     time = np.pi * shares if experiment.period else np.quantile(experiment.elapsed, shares)
     slopes = np.gradient(points.inputs.astype(float), time, axis=0)
     assert_allclose(slopes[1:-1], points.input_rates[1:-1], atol=5e-3)
+    bends = np.gradient(points.input_rates.astype(float), time, axis=0)
+    assert_allclose(bends[1:-1], points.input_accels[1:-1], atol=0.05)
+
+
+def test_as_published_the_inputs_are_time_and_strain_on_one_scale_and_no_column_is_removed():
+    cycles = [maxwell(0.01, 1.0), maxwell(10.0, 1.0)]
+    problem = ado.prepare(cycles, departures=ado.PUBLISHED)
+    points = problem.collocation
+    assert_allclose(points.inputs[:, 0], np.tile(np.arange(0.5, 512) / 256 - 1, 2), atol=1e-6)
+    assert_allclose(points.inputs[:, 1], points.strain / 10, atol=1e-6)
+    assert points.inputs.shape[1] == 2
+    assert np.ptp(points.stress_scale) == np.ptp(points.weight) == 0
+    assert [str(term) for term in problem.candidates.terms[20:]] == ["stress_accel"]
+    assert problem.allowed.all()
+
+    _, _, second = jax.jit(lambda x: derivatives(lambda x: x[:, 1] ** 2, x))(points)
+    assert_allclose(second, (points.rate**2 + points.strain * points.accel) / 50, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_law_with_stress_accel_has_the_moduli_of_burgers_model():
+    law = integrable({"stress": -0.8, "rate": 120.0, "stress_accel": -0.1})
+    moduli = rj.moduli(law, np.array([0.1]), np.array([2.0])).moduli
+    assert np.ravel(moduli)[0] == pytest.approx(240j / (0.8 + 2j - 0.1 * 4), rel=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("switch", ["averaged_weights", "current_penalty", "threshold_grid"])
+def test_maxwell_is_found_without_a_departure_by_another_course(found, switch):
+    departures = ado.Departures(**{switch: False, "pruning": False})
+    other = ado.fit(pair(), key=KEY, tuning=FAST, departures=departures, **SMALL)
+    assert terms(other.law)["rate"] == pytest.approx(120, rel=0.03)
+    assert_array_equal(other.losses.misfit[:600], found.losses.misfit[:600])
+    if switch == "averaged_weights":
+        assert other.losses.misfit[600] != found.losses.misfit[600]
+
+
+class Featured(nn.Module):
+    """Random features that must stay as they were drawn, and dropout."""
+
+    @nn.compact
+    def __call__(self, inputs):
+        def draw():
+            return jax.random.normal(self.make_rng("params"), (inputs.shape[1], 16))
+
+        units = jnp.sin(inputs @ self.variable("constants", "frequencies", draw).value)
+        return nn.Dense(1)(nn.Dropout(0.01, deterministic=False)(units))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("optimiser", [optax.polyak_sgd(0.1), optax.lbfgs()], ids=["value", "fn"])
+def test_only_params_are_trained_with_keys_for_the_module_and_values_for_the_optimiser(optimiser):
+    schedule = ado.Schedule(1, 50, 5, thresholds=4, points=48, collocation=0)
+    method, problem = (
+        ado.ADO(Featured(), schedule, optimiser),
+        ado.prepare(pair(), LINEAR, schedule),
+    )
+    before, after = jax.jit(lambda *x: (method.init(*x), method.train(*x)))(problem, KEY)
+    assert_array_equal(*(x.variables["constants"]["frequencies"] for x in (before, after)))
+    assert after.losses.misfit[-1] < after.losses.misfit[0] / 2
 
 
 def test_a_long_record_is_averaged_down_with_its_phase_and_amplitude():
@@ -176,20 +242,32 @@ def test_mistakes_are_named():
         ado.prepare(pair(), rj.Library(["rate", "exp(stress)"]))
     with pytest.raises(rj.InputError, match="one number for each row"):
         jax.eval_shape(ado.ADO(nn.Dense(2)).train, ado.prepare(pair()), KEY)
+    normalised = nn.Sequential([nn.BatchNorm(use_running_average=False), nn.Dense(1)])
+    with pytest.raises(rj.InputError, match="changes a variable"):
+        jax.eval_shape(ado.ADO(normalised).train, ado.prepare(pair()), KEY)
+    with pytest.raises(rj.InputError, match="no method 'ours-prune'"):
+        ado.Departures.named("ours-prune")
 
 
+def rosenbrock(x):
+    return jnp.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def test_lbfgs_descends_to_rosenbrocks_minimum_past_the_end_of_its_memory():
+    starts = np.float32([[0, 0, 0, 0, 0, 0], [2, -1, 0.5, 2, 1, 1], [3, 3, 3, 3, 3, 3]])
+    ends, losses = jax.jit(jax.vmap(lambda x: lbfgs.minimise(rosenbrock, x, 150)))(starts)
+    assert_allclose(ends, 1, atol=1e-4)
+    assert losses[0, 0] == 5
+    assert np.all(np.diff(losses) <= 0)
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_lbfgs_ends_where_jaxopts_does():
     jaxopt = pytest.importorskip("jaxopt")
-
-    def rosenbrock(x):
-        return jnp.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
-
     start, solver = np.zeros(6, np.float32), jaxopt.LBFGS(rosenbrock, maxiter=80, history_size=50)
-    ours, losses = jax.jit(lambda x: lbfgs.minimise(rosenbrock, x, 80))(start)
+    ours, _ = jax.jit(lambda x: lbfgs.minimise(rosenbrock, x, 80))(start)
     assert_allclose(ours, jax.jit(solver.run)(start).params, atol=2e-3)
-    assert_allclose(ours, 1, atol=1e-4)
-    assert_array_equal(losses[0], 5)
 
 
 @pytest.mark.slow

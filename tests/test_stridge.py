@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.numpy_stridge import stridge as reference
-from rhinn_jax.ado import stridge
+from rhinn_jax import InputError
+from rhinn_jax.ado import PUBLISHED, Tuning, stridge
 
 ALL = np.ones(8, bool)
 
@@ -25,7 +26,7 @@ def test_planted_terms_are_found_as_by_plain_loops_in_float64(seed):
     columns, target, true = planted(seed, likeness=0.1 * seed)
     found = np.asarray(stridge(columns, target, ALL).coefficients)
     assert_array_equal(found != 0, true != 0)
-    assert_allclose(found, reference(columns, target, ALL, 1.0, 100), atol=1e-4)
+    assert_allclose(found, reference(columns, target, ALL, Tuning().sparsity, 100), atol=1e-4)
 
 
 def test_nearly_equal_columns_keep_their_digits_in_float32():
@@ -62,6 +63,32 @@ def test_a_forbidden_column_is_never_used_and_a_repeated_one_does_no_harm():
     assert np.linalg.norm(columns @ both - target) < 0.03
 
 
-def test_vmap_gives_each_problem_its_own_answer():
+def test_vmap_gives_each_problem_its_own_answer_and_nan_to_one_with_nan():
     columns, targets, true = map(np.array, zip(*map(planted, range(3)), strict=True))
+    columns[1, 7, 2], true[1] = np.nan, np.nan
     assert_allclose(jax.vmap(stridge)(columns, targets).coefficients, true, atol=0.01)
+
+
+def test_a_nan_is_named_unless_its_column_is_forbidden():
+    columns, target, true = planted(2)
+    spare = np.flatnonzero(true == 0)[0]
+    columns[7, spare] = np.nan
+    with pytest.raises(InputError, match=rf"columns \[{spare}\] hold NaN"):
+        stridge(columns, target)
+    assert_allclose(stridge(columns, target, np.arange(8) != spare).coefficients, true, atol=0.01)
+
+
+def test_many_rows_show_a_term_that_is_small_beside_the_noise():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(40_000, 8)) / 200
+    noise = 1e-3  # which is also each coefficient's standard error
+    target = columns[:, 0] + 20 * noise * columns[:, 1] + noise * rng.normal(size=40_000)
+    assert np.flatnonzero(stridge(columns, target).coefficients).tolist() == [0, 1]
+
+
+@pytest.mark.slow
+def test_the_sources_search_for_a_threshold_finds_planted_terms():
+    columns, target, true = planted(3)
+    found = stridge(columns, target, departures=PUBLISHED, penalty=1e-4)
+    assert_allclose(found.coefficients, true, atol=0.01)
+    assert_array_equal(found.coefficients != 0, true != 0)

@@ -1,6 +1,6 @@
 """From a network to the signals of a law, and from those to the regression σ̇ = Φ·Λ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +9,10 @@ from jaxtyping import Array, Float, Scalar
 
 from ..law import Law
 from .problem import Points
+from .second_order import STRESS_ACCEL
+
+Rows = Float[Array, " row"]
+Signals = dict[str, Rows]  # the fields of `Features`, and σ̈ where it is a candidate
 
 
 class Features(NamedTuple):
@@ -26,36 +30,45 @@ class Features(NamedTuple):
     weight: Float[Any, " row"]
 
 
-def stress_and_rate(
-    network: Callable[[Array], Float[Array, " row"]], points: Points
-) -> tuple[Float[Array, " row"], Float[Array, " row"]]:
-    """The network's stress, and its total derivative in time along the imposed strain."""
+def derivatives(network: Callable[[Array], Rows], points: Points) -> tuple[Rows, ...]:
+    """The network's stress, and its total derivatives in time along the imposed strain.
 
-    def total(inputs: Float[Array, "input row"]) -> tuple[Scalar, Array]:
+    They are σ and σ̇, and σ̈ too if the points have the second derivatives of their inputs.
+    """
+
+    def total(inputs: Float[Array, "input row"]) -> tuple[Scalar, Rows]:
         stress = network(inputs.T)
         return stress.sum(), stress  # rows are independent, so this has each one's gradient
 
-    slopes, stress = jax.grad(total, has_aux=True)(points.inputs.T)
-    return stress, jnp.sum(slopes * points.input_rates.T, axis=0)
+    def stress_and_rate(inputs: Array, input_rates: Array) -> tuple[Rows, Rows]:
+        slopes, stress = jax.grad(total, has_aux=True)(inputs.T)
+        return stress, jnp.sum(slopes * input_rates.T, axis=0)
+
+    motion = points.inputs, points.input_rates
+    if points.input_accels is None:
+        return stress_and_rate(*motion)
+    first, (_, second) = jax.jvp(stress_and_rate, motion, (points.input_rates, points.input_accels))
+    return *first, second
 
 
-def features(points: Points, stress: Array, stress_rate: Array) -> Features:
-    """The network's scaled stress and its rate, in SI units beside the imposed kinematics."""
-    signals = points.stress_scale * stress, points.stress_scale * stress_rate
-    return Features(*signals, points.strain, points.rate, points.accel, points.weight)
+def signals_at(points: Points, stresses: Sequence[Rows]) -> Signals:
+    """The network's scaled stress and its derivatives, in SI units beside the imposed motion."""
+    named = zip(("stress", "stress_rate", STRESS_ACCEL), stresses, strict=False)
+    imposed = {name: getattr(points, name) for name in ("strain", "rate", "accel", "weight")}
+    return {name: points.stress_scale * x for name, x in named} | imposed
 
 
-def residual(law: Law, signals: Features) -> Float[Array, " row"]:
+def residual(law: Law, signals: Signals) -> Rows:
     """σ̇ − Φ·Λ, weighted."""
-    return signals.weight * (signals.stress_rate - law.right_sides(signals._asdict())[0])
+    return signals["weight"] * (signals["stress_rate"] - law.right_sides(signals)[0])
 
 
 def regression(
-    candidates: Law, signals: Features
-) -> tuple[Float[Array, "row term"], Float[Array, " row"], Float[Array, " term"]]:
+    candidates: Law, signals: Signals
+) -> tuple[Float[Array, "row term"], Rows, Float[Array, " term"]]:
     """Φ and σ̇ with columns of unit norm, and what turns their coefficients into SI units."""
-    columns = [*candidates.columns(signals._asdict()), signals.stress_rate]
-    table = jnp.stack([signals.weight * column for column in columns], axis=1)
+    columns = [*candidates.columns(signals), signals["stress_rate"]]
+    table = jnp.stack([signals["weight"] * column for column in columns], axis=1)
     largest = jnp.abs(table).max(axis=0)  # squares in SI units could overflow
     largest = jnp.where(largest > 0, largest, 1)
     norms = largest * jnp.maximum(jnp.linalg.norm(table / largest, axis=0), 1)

@@ -13,11 +13,13 @@ from jaxtyping import PRNGKeyArray, PyTree
 from ..data import LabTest, time_series
 from ..errors import NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Law, Library, Term
+from .departures import OURS, Departures
 from .features import Features
 from .loop import ADO, Losses, State, jit_wide
 from .network import Network
-from .problem import Problem, identical_columns, prepare, removal_notes
+from .problem import Problem, prepare, removal_notes, removed_terms
 from .schedule import DEFAULT_TUNING, PAPER, SHORT, Schedule, Tuning
+from .second_order import as_integrable
 from .stridge import threshold_grid
 
 
@@ -26,7 +28,7 @@ class Fit:
     """What ADO found, in SI units and NumPy arrays.
 
     Attributes:
-        law: Without the unused terms.
+        law: Without the unused terms. If σ̈ was chosen, σ̇ is its state `slope`.
         losses: The course of training.
         path: From small thresholds to large, each new law of the last STRidge.
         identical: Each term that was removed, and the one it repeats (`None` if it is zero).
@@ -50,7 +52,8 @@ class Fit:
 
 def _round(method: ADO, problem: Problem, state: State, tuning: Tuning) -> tuple[Any, ...]:
     state, losses = method.round(problem, state, tuning)
-    return state, losses, method.features(problem, state.variables)
+    signals = method.signals(problem, state.variables)
+    return state, losses, Features(*(signals[name] for name in Features._fields))
 
 
 _compiled_init = jax.jit(ADO.init, static_argnums=0)
@@ -67,6 +70,7 @@ def fit(
     network: nn.Module | None = None,
     optimiser: optax.GradientTransformation | None = None,
     tuning: Tuning = DEFAULT_TUNING,
+    departures: Departures = OURS,
     progress: Callable[[str], None] | None = None,
 ) -> Fit:
     """Find a sparse law by the paper's method, in float32 whatever the caller's precision.
@@ -75,14 +79,15 @@ def fit(
         library: Its exponents and thresholds are held in the middle of their ranges.
         network: Any Flax module from each row to one number. By default, 4 layers of 50 units.
         optimiser: Any optax optimiser. By default, Adam at the tuning's learning rate.
+        departures: Which of our changes to the method apply. `PUBLISHED` has none.
         progress: Called with a line of text before each round.
 
     Raises:
         NoLawFound: If training diverges.
     """
     say = progress or (lambda _: None)
-    method = ADO(Network() if network is None else network, schedule, optimiser)
-    problem = prepare(time_series(experiments), library, schedule)
+    method = ADO(Network() if network is None else network, schedule, optimiser, departures)
+    problem = prepare(time_series(experiments), library, schedule, departures)
     state, losses, signals = _compiled_init(method, problem, key), [], None
     for number in range(1, schedule.rounds + 1):
         so_far = f": {np.count_nonzero(np.asarray(state.coefficients))} terms" if losses else ""
@@ -97,10 +102,10 @@ def fit(
     if not result.finite:
         raise NoLawFound("The network's training diverged. Try a smaller learning rate.")
     return Fit(
-        law=result.law.pruned(),
+        law=as_integrable(result.law).pruned(),
         losses=result.losses,
         path=_distinct_laws(result.law, result.path),
-        identical=identical_columns(problem),
+        identical=removed_terms(problem),
         candidates=jax.tree.map(lambda x: np.asarray(x, float), problem.candidates),
         features=jax.tree.map(lambda x: x[problem.law_points.share > 0].astype(float), signals),
         variables=result.variables,
@@ -131,7 +136,7 @@ def _distinct_laws(candidates: Law, path: np.ndarray) -> dict[float, Law]:
     first = np.unique(path != 0, axis=0, return_index=True)[1]
     grid = threshold_grid(len(path))
     return {
-        float(grid[index]): candidates.with_coefficients(path[index]).pruned()
+        float(grid[index]): as_integrable(candidates.with_coefficients(path[index])).pruned()
         for index in sorted(first)
         if path[index].any()
     }

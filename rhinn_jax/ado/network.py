@@ -1,6 +1,6 @@
 """The network that stands for the stress."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -13,6 +13,16 @@ from ..errors import InputError
 
 MAX_DEPTH, MAX_WIDTH = 64, 1024
 _MAX_INPUTS = 2**15
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "tanh": jnp.tanh,
+    "sin": jnp.sin,
+    "gelu": jax.nn.gelu,
+    "silu": jax.nn.silu,
+    "elu": jax.nn.elu,
+    "relu": jax.nn.relu,
+    "sigmoid": jax.nn.sigmoid,
+    "softplus": jax.nn.softplus,
+}
 
 
 class Weights(NamedTuple):
@@ -25,25 +35,30 @@ class Weights(NamedTuple):
     offset: Scalar
 
     def layers(self) -> Iterator[tuple[Array, Array]]:
-        """Each tanh layer's kernel and bias."""
+        """Each hidden layer's kernel and bias."""
         hidden = jnp.unstack(self.hidden) if len(self.hidden) else ()
         return zip((self.first, *hidden), jnp.unstack(self.biases), strict=True)
 
 
 class Network(nn.Module):
-    """`depth` tanh layers of `width` units with Xavier's weights, from each point to its stress.
+    """`depth` layers of `width` units with Xavier's weights, from each point to its stress.
 
     Any Flax module that maps each row to one number, regardless of the others, will do.
     """
 
     depth: int = 4
     width: int = 50
+    activation: str = "tanh"
 
     def __post_init__(self) -> None:
         if not (1 <= self.depth <= MAX_DEPTH and 1 <= self.width <= MAX_WIDTH):
             raise InputError(
                 f"A network of depth {self.depth} and width {self.width} is out of range. Use a"
                 f" depth of 1 to {MAX_DEPTH} and a width of 1 to {MAX_WIDTH}."
+            )
+        if self.activation not in ACTIVATIONS:
+            raise InputError(
+                f"There is no activation {self.activation!r}. Use one of: {', '.join(ACTIVATIONS)}."
             )
         super().__post_init__()
 
@@ -57,7 +72,7 @@ class Network(nn.Module):
         weights = self.param("weights", xavier, *shape)
         units = inputs.T  # with the rows along the last axis, any width fills the vector registers
         for kernel, bias in weights.layers():
-            units = jnp.tanh(kernel @ units + bias[:, None])
+            units = ACTIVATIONS[self.activation](kernel @ units + bias[:, None])
         return weights.readout @ units + weights.offset
 
 

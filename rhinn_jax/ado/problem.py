@@ -11,7 +11,9 @@ from jaxtyping import Bool, Float, PRNGKeyArray
 from ..data import Experiment, padded_size, require_trainable
 from ..errors import InputError
 from ..law import PAPER_LIBRARY, Law, Library, Term
+from .departures import OURS, Departures
 from .schedule import PAPER, Schedule
+from .second_order import STRESS_ACCEL, with_stress_accel
 
 MAX_EXPERIMENTS = 256
 _IDENTICAL = 0.999  # cosine between two columns; a measured sine is not quite pure
@@ -31,6 +33,7 @@ class Points(NamedTuple):
     stress_scale: Float[Any, " row"]  # the experiment's root mean square stress
     weight: Float[Any, " row"]  # of the row's residual, in s/Pa
     share: Float[Any, " row"]  # of a mean over rows in which all experiments count alike
+    input_accels: Float[Any, "row input"] | None = None  # in 1/s², where σ̈ is a candidate
 
 
 class Samples(NamedTuple):
@@ -65,6 +68,7 @@ def prepare(
     experiments: Sequence[Experiment],
     library: Library = PAPER_LIBRARY,
     schedule: Schedule = PAPER,
+    departures: Departures = OURS,
 ) -> Problem:
     """Scale and pad the experiments on the host."""
     require_trainable(experiments)
@@ -75,24 +79,30 @@ def prepare(
     collocation = None
     if schedule.collocation:
         times = [_spread(experiment, schedule.collocation) for experiment in experiments]
-        collocation = _points(experiments, times)
+        collocation = _points(experiments, times, departures)
     candidates = library.law(_middle_parameters(library, experiments))
+    if not departures.first_order:
+        candidates = with_stress_accel(candidates)
     problem = Problem(
-        samples_at(experiments, [_averaged(e, schedule.points) for e in experiments]),
+        samples_at(experiments, [_averaged(e, schedule.points) for e in experiments], departures),
         collocation,
         jax.tree.map(np.float32, candidates),
-        np.ones(len(library), bool),
+        np.ones(len(candidates.terms), bool),
     )
     repeated = identical_columns(problem)
-    return problem._replace(allowed=np.array([term not in repeated for term in library.terms]))
+    if not departures.distinct_columns:
+        return problem
+    return problem._replace(allowed=np.array([term not in repeated for term in candidates.terms]))
 
 
 def samples_at(
-    experiments: Sequence[Experiment], records: Sequence[tuple[np.ndarray, np.ndarray]]
+    experiments: Sequence[Experiment],
+    records: Sequence[tuple[np.ndarray, np.ndarray]],
+    departures: Departures = OURS,
 ) -> Samples:
     """A record of elapsed times and stresses for each experiment, scaled as that experiment is."""
     times, stresses = zip(*records, strict=True)
-    points = _points(experiments, times)
+    points = _points(experiments, times, departures)
     return Samples(points, _padded(stresses) / points.stress_scale)
 
 
@@ -122,13 +132,36 @@ def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _points(experiments: Sequence[Experiment], times: Sequence[np.ndarray]) -> Points:
-    labels = np.eye(padded_size(len(experiments)))
+class _Scales(NamedTuple):
+    stress: float
+    stress_rate: float
+    least_strain: float
+    amplitude: float
+
+    @classmethod
+    def of(cls, *experiments: Experiment) -> "_Scales":
+        """Those of the largest experiment, over the strains of all."""
+        stress = max(_rms(e.stress) for e in experiments) or 1.0  # a recovery has none
+        # In creep the stress hardly changes, and its rate alone would be no scale.
+        stress_rate = max(
+            max(_rms(e.smooth_stress(_spread(e), 1)), stress / e.elapsed[-1]) for e in experiments
+        )
+        strain = np.concatenate([e.strain for e in experiments])
+        amplitude = np.ptp(strain) / 2 or 1.0  # a step strain may be constant throughout
+        return cls(stress, stress_rate, strain.min(), amplitude)
+
+
+def _points(
+    experiments: Sequence[Experiment], times: Sequence[np.ndarray], departures: Departures
+) -> Points:
+    count = len(experiments)
+    labels = np.eye(count, padded_size(count) if departures.experiment_input else 0)
+    common = None if departures.own_scales else _Scales.of(*experiments)
     parts = [
-        _points_of(experiment, time, label, share=1 / (len(experiments) * time.size))
-        for experiment, time, label in zip(experiments, times, labels, strict=False)
+        _points_of(e, time, label, 1 / (count * time.size), common or _Scales.of(e), departures)
+        for e, time, label in zip(experiments, times, labels, strict=True)
     ]
-    points = Points(*map(_padded, zip(*parts, strict=True)))
+    points = jax.tree.map(lambda *rows: _padded(rows), *parts)
     for unused in (points.share, points.weight):
         unused[sum(time.size for time in times) :] = 0
     return points
@@ -139,47 +172,52 @@ def _padded(parts: Sequence[np.ndarray]) -> np.ndarray:
     return rows[np.minimum(np.arange(padded_size(len(rows))), len(rows) - 1)]
 
 
-def _points_of(experiment: Experiment, time: np.ndarray, label: np.ndarray, share: float) -> Points:
-    strain, rate, accel = (experiment.smooth_strain(time, order) for order in range(3))
-    duration, zero = experiment.elapsed[-1], np.zeros_like(time)
-    if np.abs(accel).max() * duration < _ROUNDING * _top_rate(experiment):
-        accel = zero  # scaled to unit norm, rounding error would pass for a signal
-    pairs = _inputs(experiment, time, strain, rate, accel) + [(zero + x, zero) for x in label]
-    inputs, input_rates = np.transpose(pairs, (1, 2, 0))
-    if experiment.oscillation and experiment.start == "cycle":
-        strain = strain - experiment.oscillation.mean  # as when a law is integrated
-
-    stress_scale = _rms(experiment.stress) or 1.0  # a recovery has none
-    # In creep the stress hardly changes, and its rate alone would be no scale.
-    rate_scale = max(
-        _rms(experiment.smooth_stress(_spread(experiment), 1)), stress_scale / duration
-    )
-    scales = (zero + x for x in (stress_scale, np.sqrt(share) / rate_scale, share))
-    return Points(inputs, input_rates, strain, rate, accel, *scales)
-
-
-def _inputs(
+def _points_of(
     experiment: Experiment,
     time: np.ndarray,
-    strain: np.ndarray,
-    rate: np.ndarray,
-    accel: np.ndarray,
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Time, the cosine and sine of the phase, and strain: within ±1, each with its derivative."""
-    duration, zero = experiment.elapsed[-1], np.zeros_like(time)
-    clock = (2 * time / duration - 1, zero + 2 / duration)
-    if experiment.start == "cycle":
-        clock = (zero, zero)
-    if experiment.period:
-        omega = 2 * np.pi / experiment.period
-        cos, sin = np.cos(omega * time), np.sin(omega * time)
-        phase = [(cos, -omega * sin), (sin, omega * cos)]
-    else:  # the rate is to any strain what the cosine is to a sine
-        top_rate = _top_rate(experiment) or 1.0
-        phase = [(rate / top_rate, accel / top_rate), (zero, zero)]
-    amplitude = np.ptp(experiment.strain) / 2 or 1.0  # a step strain may be constant throughout
-    scaled = (strain - experiment.strain.min()) / amplitude - 1
-    return [clock, *phase, (scaled, rate / amplitude)]
+    label: np.ndarray,
+    share: float,
+    scales: _Scales,
+    departures: Departures,
+) -> Points:
+    strain, rate, accel, jerk = (experiment.smooth_strain(time, order) for order in range(4))
+    zero = np.zeros_like(time)
+    if np.abs(accel).max() * experiment.elapsed[-1] < _ROUNDING * _top_rate(experiment):
+        accel = jerk = zero  # scaled to unit norm, rounding error would pass for a signal
+    # Each input is within ±1, and comes with its first two derivatives.
+    scaled = np.array([strain - scales.least_strain, rate, accel]) / scales.amplitude
+    scaled[0] -= 1
+    clock = [_clock(experiment, time)]
+    if departures.phase_inputs:
+        clock = [np.zeros_like(scaled)] if experiment.start == "cycle" else clock
+        clock += _phase(experiment, time, np.array([rate, accel, jerk]))
+    labels = [np.array([zero + x, zero, zero]) for x in label]
+    inputs, input_rates, input_accels = np.transpose([*clock, scaled, *labels], (1, 2, 0))
+    if experiment.oscillation and experiment.start == "cycle":
+        strain = strain - experiment.oscillation.mean  # as when a law is integrated
+    sizes = (zero + x for x in (scales.stress, np.sqrt(share) / scales.stress_rate, share))
+    points = Points(inputs, input_rates, strain, rate, accel, *sizes)
+    return points if departures.first_order else points._replace(input_accels=input_accels)
+
+
+def _clock(experiment: Experiment, time: np.ndarray) -> Float[np.ndarray, "3 row"]:
+    span, zero = experiment.span, np.zeros_like(time)
+    time = time % span if experiment.start == "cycle" else time
+    return np.array([2 * time / span - 1, zero + 2 / span, zero])
+
+
+def _phase(
+    experiment: Experiment, time: np.ndarray, rates: Float[np.ndarray, "3 row"]
+) -> list[Float[np.ndarray, "3 row"]]:
+    """The cosine and sine of the phase."""
+    if not experiment.period:  # the rate is to any strain what the cosine is to a sine
+        return [rates / (_top_rate(experiment) or 1.0), np.zeros_like(rates)]
+    omega = 2 * np.pi / experiment.period
+    cos, sin = np.cos(omega * time), np.sin(omega * time)
+    return [
+        np.array([cos, -omega * sin, -(omega**2) * cos]),
+        np.array([sin, omega * cos, -(omega**2) * sin]),
+    ]
 
 
 def _top_rate(experiment: Experiment) -> float:
@@ -202,11 +240,12 @@ def identical_columns(problem: Problem) -> dict[Term, Term | None]:
     term stays, but a constant gives way, and the target `stress_rate` counts as the earliest.
     """
     points = jax.tree.map(lambda x: np.asarray(x, float), problem.law_points)
-    stress, stress_rate = np.random.default_rng(0).standard_normal((2, points.share.size))
+    noise = np.random.default_rng(0).standard_normal((3, points.share.size))
     rate_scale = np.sqrt(points.share) / np.where(points.share, points.weight, 1)
     values = {
-        "stress": stress * points.stress_scale,
-        "stress_rate": stress_rate * rate_scale,
+        "stress": noise[0] * points.stress_scale,
+        "stress_rate": noise[1] * rate_scale,
+        STRESS_ACCEL: noise[2] * rate_scale,
         "strain": points.strain,
         "rate": points.rate,
         "accel": points.accel,
@@ -234,8 +273,14 @@ def identical_columns(problem: Problem) -> dict[Term, Term | None]:
     return repeated
 
 
+def removed_terms(problem: Problem) -> dict[Term, Term | None]:
+    """Those of `identical_columns` that the problem does not allow."""
+    allowed = dict(zip(problem.candidates.terms, problem.allowed, strict=True))
+    return {term: twin for term, twin in identical_columns(problem).items() if not allowed[term]}
+
+
 def removal_notes(identical: Mapping[Term, Term | None]) -> list[str]:
-    """A sentence for the user on each term that `identical_columns` found."""
+    """A sentence for the user on each of the `removed_terms`."""
     return [
         f"These data cannot tell {term} from {twin}, so {term} was left out."
         if twin

@@ -13,7 +13,7 @@ class Schedule:
     Attributes:
         rounds: Of Adam followed by STRidge.
         adam_steps: In each round.
-        lbfgs_steps: At the end. With 0 that stage is not compiled.
+        lbfgs_steps: At the end, each one evaluation of the loss. With 0 none is compiled.
         thresholds: STRidge's trials in each round.
         points: The most samples of each experiment. Longer records are averaged down.
         collocation: Points of each experiment at which the law is imposed. With 0 the samples

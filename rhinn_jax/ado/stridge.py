@@ -1,5 +1,6 @@
 """Sequential threshold ridge regression (Chen, Liu and Sun, 2021), all thresholds at once."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,11 +10,18 @@ import numpy as np
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Bool, Float, Scalar
 
+from ..data.arrays import namespace
+from ..errors import InputError
+from .departures import OURS, Departures
+from .schedule import DEFAULT_TUNING
+
 RIDGE = 1e-5
 _NO_RIDGE = 1e-12  # at float32's rounding, so that dependent columns still give finite numbers
 REFITS = 10
 HELD_OUT = 5  # one row in so many scores the trials
+INDEPENDENT_ROWS = 256  # beyond so many, the penalty falls as the evidence grows
 _THRESHOLD_RANGE = (1e-3, 3.0)
+_FIRST_STRIDE, _SHRINKING = 0.01, 1.618  # of the search for a threshold
 
 Support = Bool[Array, " term"]
 Coefficients = Float[Array, " term"]
@@ -55,41 +63,77 @@ def _trial(system: Triangle, allowed: Support, threshold: ArrayLike) -> Coeffici
     return jax.lax.while_loop(lambda carry: carry[2] >= 0, refit, start)[0]
 
 
-@partial(jax.jit, static_argnames="thresholds")
 def stridge(
     columns: Float[ArrayLike, "row term"],
     target: Float[ArrayLike, " row"],
     allowed: Bool[ArrayLike, " term"] = True,
     *,
-    sparsity: ArrayLike = 1.0,
+    sparsity: ArrayLike = DEFAULT_TUNING.sparsity,
+    penalty: ArrayLike | None = None,
     thresholds: int = 100,
+    departures: Departures = OURS,
 ) -> Regression:
     """The sparse fit with the least held-out residual plus a penalty for each term.
+
+    The penalty is `sparsity` times the dense fit's residual. Where that residual has more than 256
+    independent rows, as judged by the likeness of neighbouring ones, the penalty falls in
+    proportion. So by default it never asks for more than about eight standard errors of a term.
 
     Args:
         columns, target: Each of unit norm.
         allowed: Which columns may be used.
-        sparsity: The penalty for a term, in residuals of the dense fit.
+        penalty: A penalty of your own, in place of that rule.
         thresholds: The number of trials.
+        departures: Its `threshold_grid` and `pruning` apply.
+
+    Returns:
+        The coefficients. Under `jit` or `vmap` they are NaN if the input is not finite.
+
+    Raises:
+        InputError: For such an input otherwise.
     """
-    table = jnp.column_stack([columns, target])
-    allowed = jnp.broadcast_to(allowed, table.shape[1] - 1)
-    held_out = (np.arange(len(table)) % HELD_OUT == HELD_OUT // 2)[:, None]
+    if namespace(columns, target, allowed) is np:
+        faults = np.flatnonzero(np.asarray(allowed) & ~np.isfinite(columns).all(axis=0)).tolist()
+        if faults or not np.isfinite(target).all():
+            where = f"The columns {faults} hold" if faults else "The target holds"
+            raise InputError(f"{where} NaN or infinity. Drop the rows that do.")
+    return _stridge(columns, target, allowed, sparsity, penalty, thresholds, departures)
+
+
+def dense_residual(columns: Array, target: Array, allowed: Support) -> Scalar:
+    """The held-out residual of the fit with every allowed term."""
     with jax.default_matmul_precision("highest"):
-        # Every least-squares problem on these rows is the same on their triangular factor.
-        fitting, scoring = jnp.linalg.qr(jnp.stack([table * ~held_out, table * held_out]), "r")
+        fitting, scoring = _triangles(_table(columns, target, allowed))
+        return _error(scoring, _solve(fitting, allowed, _NO_RIDGE))
 
-        def error(coefficients: Coefficients) -> Scalar:
-            return HELD_OUT * jnp.sum((scoring[:, :-1] @ coefficients - scoring[:, -1]) ** 2)
 
-        grid = np.insert(threshold_grid(thresholds), 0, 0)  # the dense fit comes first
-        path = jax.vmap(partial(_trial, fitting, allowed))(grid)
-        penalty = sparsity * error(path[0])
+@partial(jax.jit, static_argnames=("thresholds", "departures"))
+def _stridge(
+    columns: Array,
+    target: Array,
+    allowed: Support,
+    sparsity: Scalar,
+    penalty: Scalar | None,
+    thresholds: int,
+    departures: Departures,
+) -> Regression:
+    table = _table(columns, target, allowed)
+    allowed = jnp.broadcast_to(allowed, table.shape[1] - 1)
+    with jax.default_matmul_precision("highest"):
+        fitting, scoring = _triangles(table)
+        trial = partial(_trial, fitting, allowed)
+        path = jax.vmap(trial)(np.insert(threshold_grid(thresholds), 0, 0))
+        dense = path[0]
+        if penalty is None:
+            rows = _independent_rows(table[:, :-1] @ dense - table[:, -1])
+            penalty = sparsity * _error(scoring, dense) / jnp.fmax(rows / INDEPENDENT_ROWS, 1)
+
+        def score(coefficients: Coefficients) -> Scalar:
+            size = jnp.count_nonzero(coefficients).astype(table.dtype)
+            return jnp.where(size > 0, _error(scoring, coefficients) + penalty * size, jnp.inf)
 
         def best(trials: Float[Array, "trial term"]) -> Coefficients:
-            sizes = jnp.count_nonzero(trials, axis=1).astype(table.dtype)
-            scores = jax.vmap(error)(trials) + penalty * sizes
-            return trials[jnp.argmin(jnp.where(sizes > 0, scores, jnp.inf))]
+            return trials[jnp.argmin(jax.vmap(score)(trials))]
 
         def drop_one(carry: tuple[Coefficients, Array]) -> tuple[Coefficients, Array]:
             support = carry[0] != 0
@@ -98,6 +142,49 @@ def stridge(
             winner = best(jax.vmap(lambda s: _solve(fitting, s, _NO_RIDGE))(supports))
             return winner, jnp.count_nonzero(winner) < support.sum()
 
-        # No threshold removes a useless term that is larger than a useful one.
-        chosen, _ = jax.lax.while_loop(lambda c: c[1], drop_one, (best(path), jnp.array(True)))
-    return Regression(chosen, path[1:])
+        on_grid = departures.threshold_grid
+        chosen = best(path) if on_grid else _search(trial, score, dense, thresholds)
+        if departures.pruning:  # no threshold removes a useless term larger than a useful one
+            chosen, _ = jax.lax.while_loop(lambda c: c[1], drop_one, (chosen, jnp.array(True)))
+    finite = jnp.isfinite(fitting).all() & jnp.isfinite(scoring).all()
+    return Regression(*(jnp.where(finite, x, jnp.nan) for x in (chosen, path[1:])))
+
+
+def _table(columns: Array, target: Array, allowed: Support) -> Float[Array, "row column"]:
+    return jnp.column_stack([jnp.where(allowed, columns, 0), target])
+
+
+def _triangles(table: Float[Array, "row column"]) -> Float[Array, "2 column column"]:
+    """Of the rows that fit and those that score. Least squares on either is the same on these."""
+    held_out = (np.arange(len(table)) % HELD_OUT == HELD_OUT // 2)[:, None]
+    return jnp.linalg.qr(jnp.stack([table * ~held_out, table * held_out]), "r")
+
+
+def _error(scoring: Triangle, coefficients: Coefficients) -> Scalar:
+    return HELD_OUT * jnp.sum((scoring[:, :-1] @ coefficients - scoring[:, -1]) ** 2)
+
+
+def _independent_rows(residual: Float[Array, " row"]) -> Scalar:
+    """n (1 − ρ) / (1 + ρ), with ρ the correlation of neighbours. A network's errors are smooth."""
+    likeness = jnp.maximum(residual[1:] @ residual[:-1] / (residual @ residual), 0)
+    return jnp.count_nonzero(residual).astype(residual.dtype) * (1 - likeness) / (1 + likeness)
+
+
+def _search(
+    trial: Callable[[Scalar], Coefficients],
+    score: Callable[[Coefficients], Scalar],
+    dense: Coefficients,
+    count: int,
+) -> Coefficients:
+    """Raise the threshold while the score allows it, and else go back and take smaller strides."""
+
+    def step(carry: tuple, _: None) -> tuple[tuple, None]:
+        best, threshold, stride = carry
+        coefficients = trial(threshold)
+        better = score(coefficients) <= score(best)
+        threshold = jnp.where(better, threshold, jnp.maximum(threshold - 2 * stride, 0))
+        stride = jnp.where(better, stride, stride / _SHRINKING)
+        return (jnp.where(better, coefficients, best), threshold + stride, stride), None
+
+    stride = jnp.asarray(_FIRST_STRIDE, dense.dtype)
+    return jax.lax.scan(step, (dense, stride, stride), length=count)[0][0]

@@ -1,5 +1,7 @@
 """The `rhinn` command. Modules here import JAX only inside a command, so `--help` is instant."""
 
+import sys
+
 import typer
 
 from .discover import demo, discover
@@ -22,4 +24,4 @@ for command in (demo, discover, fit, predict, simulate, export, read, sweep):
 
 
 def main() -> None:
-    run(app)
+    run(app, accelerators=sys.argv[1:2] == ["sweep"])

@@ -19,9 +19,13 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def run(command: Callable[[], object]) -> None:
-    """Run a command line, ending every foreseen failure with a message and a status."""
+def run(command: Callable[[], object], accelerators: bool = False) -> None:
+    """Run a command line, ending every foreseen failure with a message and a status.
+
+    Only a command that trains many networks has a use for `accelerators`.
+    """
     _configure_jax()
+    _choose_platforms(accelerators)
     # Importing and tracing make millions of objects that live to the end. Looking through them
     # for garbage, and again on exit, would take a fifth of a short command's time.
     gc.set_threshold(200_000)
@@ -64,6 +68,14 @@ def _configure_jax() -> None:
     # diffrax otherwise keeps host callbacks, and JAX does not cache programs that have them.
     os.environ.setdefault("EQX_ON_ERROR", "nan")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host's matrices are small
+
+
+def _choose_platforms(accelerators: bool) -> None:
+    """Small solves always need the CPU, and on it they claim none of a card that others share."""
+    platforms = os.environ.get("JAX_PLATFORMS", "") if accelerators else "cpu"
+    if platforms:
+        os.environ["JAX_PLATFORMS"] = ",".join(dict.fromkeys([*platforms.split(","), "cpu"]))
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @contextlib.contextmanager

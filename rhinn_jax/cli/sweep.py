@@ -1,6 +1,7 @@
 """`rhinn sweep`."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,13 +13,18 @@ from . import inputs
 from .running import output_folder, progress, say
 
 if TYPE_CHECKING:
+    from ..law import Library
     from ..sweep import Cluster, Grid, Node, Study
 
 _MOST_VALUES = 10_000  # in one range
 
 
-def _list(panel: str, text: str) -> Any:
-    return typer.Option(metavar="LIST", help=text, rich_help_panel=panel)
+def _list(text: str) -> Any:
+    return typer.Option(metavar="LIST", help=text, rich_help_panel="The grid")
+
+
+def _count(text: str) -> Any:
+    return typer.Option(min=1, metavar="N", help=text, rich_help_panel="The grid")
 
 
 def _machine(text: str, **options: Any) -> Any:
@@ -26,7 +32,7 @@ def _machine(text: str, **options: Any) -> Any:
 
 
 def sweep(
-    out: Annotated[Path, typer.Option(help="Folder for the results. The same command resumes.")],
+    out: Annotated[Path, typer.Option(help="Folder for the results. It resumes, and it grows.")],
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE...]", help="By default, waveforms simulated from Table 1."),
@@ -35,14 +41,21 @@ def sweep(
         Literal["quick", "paper"] | None,
         typer.Option(help="The schedule. By default, quick on CPUs and paper on accelerators."),
     ] = None,
-    depths: Annotated[str, _list("The grid", "Such as 1-10 or 2,4,8.")] = "1-10",
-    widths: Annotated[str, _list("The grid", "Such as 10,20,30, or with a step.")] = "10-100:10",
-    seeds: Annotated[
-        int, typer.Option(min=1, help="Networks of each kind.", rich_help_panel="The grid")
-    ] = 1,
-    learning_rates: Annotated[str | None, _list("The grid", "Adam's, such as 1e-3,3e-3.")] = None,
-    residual_weights: Annotated[str | None, _list("The grid", "Of the law in the loss.")] = None,
-    sparsities: Annotated[str | None, _list("The grid", "STRidge's penalty for a term.")] = None,
+    weights: Annotated[bool, typer.Option("--weights", help="Keep each network's.")] = False,
+    depths: Annotated[str, _list("Such as 1-10 or 2,4,8.")] = "1-10",
+    widths: Annotated[str, _list("Such as 10,20,30, or with a step.")] = "10-100:10",
+    seeds: Annotated[int, _count("Networks of each kind.")] = 1,
+    activations: Annotated[str | None, _list("Such as tanh,sin,gelu.")] = None,
+    optimisers: Annotated[str | None, _list("Such as adam,adamw,rmsprop.")] = None,
+    learning_rates: Annotated[str | None, _list("Such as 1e-3,3e-3.")] = None,
+    lr_schedules: Annotated[str | None, _list("Such as constant,cosine,exponential.")] = None,
+    residual_weights: Annotated[str | None, _list("Of the law in the loss.")] = None,
+    sparsities: Annotated[str | None, _list("STRidge's penalty for a term.")] = None,
+    libraries: Annotated[str | None, _list("paper, rich, or files with a term a line.")] = None,
+    methods: Annotated[str | None, _list("Such as ours,published,ours-pruning.")] = None,
+    noises: Annotated[str | None, _list("Added to the training data: 0.01 is 1%.")] = None,
+    noise_seeds: Annotated[int, _count("Draws of each added noise.")] = 1,
+    points: Annotated[str | None, _list("To train on, of each experiment. 0 is all.")] = None,
     workers: Annotated[int | None, _machine("The most jobs at once here.", min=1)] = None,
     memory: Annotated[float | None, _machine("GB for one job.", min=1e-6, max=1e6)] = None,
     cluster: Annotated[
@@ -51,7 +64,7 @@ def sweep(
     tasks: Annotated[int | None, _machine("The length of that array.", min=1)] = None,
     slurm: Annotated[
         list[str] | None,
-        _machine("Such as partition=gpu, gpus_per_node=4 or time=60.", metavar="OPTION=VALUE"),
+        _machine("Such as partition=gpu, gres=gpu:4 or time=2:00:00.", metavar="OPTION=VALUE"),
     ] = None,
     columns: inputs.Columns = None,
     units: inputs.Units = None,
@@ -59,13 +72,23 @@ def sweep(
     only: inputs.Only = None,
     hold_out: inputs.HoldOut = None,
 ) -> None:
-    """Train networks of many depths and widths, and map their errors."""
-    tunings = {
-        "learning_rates": learning_rates,
-        "residual_weights": residual_weights,
-        "sparsities": sparsities,
-    }
-    grid = _grid(depths, widths, seeds, tunings)
+    """Train networks of many shapes and settings, and map their errors."""
+    grid = _grid(
+        depths=(depths, _whole_numbers),
+        widths=(widths, _whole_numbers),
+        seeds=(seeds, _first),
+        activations=(activations, _names),
+        optimisers=(optimisers, _names),
+        learning_rates=(learning_rates, _numbers),
+        lr_schedules=(lr_schedules, _names),
+        residual_weights=(residual_weights, _numbers),
+        sparsities=(sparsities, _numbers),
+        libraries=(libraries, _libraries),
+        methods=(methods, _names),
+        noises=(noises, _numbers),
+        noise_seeds=(noise_seeds, _first),
+        points=(points, _whole_numbers),
+    )
     on = _place(workers, cluster, tasks, slurm)
     refuse_to_overwrite([out / "results.csv", out / "manifest.json"], files or [])
 
@@ -74,6 +97,8 @@ def sweep(
     from ..sweep import Summary
     from ..sweep.running import PRESETS, default_preset, run
 
+    if cluster or slurm:  # the tasks still inherit the environment's platforms
+        jax.config.update("jax_platforms", "cpu")
     with jax.enable_x64():
         study = _study(files, columns, units, given, only, hold_out)
         if preset is None:
@@ -81,7 +106,8 @@ def sweep(
         schedule = PRESETS[preset or default_preset(on)]
         limit = round(1e9 * memory) if memory else None
         with output_folder(out), progress() as step:
-            rows = run(study, out, grid, schedule, on=on, memory=limit, announce=say, progress=step)
+            options = {"on": on, "memory": limit, "weights": weights}
+            rows = run(study, out, grid, schedule, **options, announce=say, progress=step)
             from ..report.sweep_figures import write_figures
 
             summary = Summary(rows)
@@ -92,12 +118,47 @@ def sweep(
         raise NoLawFound("No network gave a law that can be integrated: see the status column.")
 
 
-def _grid(depths: str, widths: str, seeds: int, tunings: dict[str, str | None]) -> "Grid":
-    shapes = _whole_numbers("--depths", depths), _whole_numbers("--widths", widths)
-    values = {name: _numbers(name, text) for name, text in tunings.items() if text is not None}
+def _grid(**axes: tuple[Any, Callable[[str, Any], Any]]) -> "Grid":
+    """From what was given for each axis, and how to read it."""
+    values = {
+        name: read(f"--{name.replace('_', '-')}", given)
+        for name, (given, read) in axes.items()
+        if given is not None
+    }
     from ..sweep import Grid
 
-    return Grid(*shapes, range(min(seeds, 2**31)), **values)
+    return Grid(**values)
+
+
+def _first(_: str, count: int) -> range:
+    return range(min(count, 2**31))
+
+
+def _names(_: str, text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def _libraries(option: str, text: str) -> "dict[str, Library]":
+    from ..law import Library
+    from ..sweep.grid import LIBRARIES
+
+    def read(name: str) -> Library:
+        try:
+            lines = Path(name).read_text(encoding="utf-8-sig").splitlines()
+            if terms := [line.strip() for line in lines if line.strip()]:
+                return Library(terms)
+            fault = "It is empty."
+        except (OSError, ValueError) as error:
+            fault = error
+        raise InputError(
+            f"{option} cannot take {name!r}. Give paper, rich, or a file with one term on each"
+            f" line.\n{fault}"
+        )
+
+    names = set(_names(option, text))
+    if len({Path(name).stem for name in names}) < len(names):
+        raise InputError(f"{option} has two libraries of one name. Rename one of the files.")
+    return {Path(name).stem: LIBRARIES.get(name) or read(name) for name in names}
 
 
 def _whole_numbers(option: str, text: str) -> list[int]:
@@ -114,12 +175,12 @@ def _whole_numbers(option: str, text: str) -> list[int]:
     return numbers
 
 
-def _numbers(name: str, text: str) -> list[float]:
+def _numbers(option: str, text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
         raise InputError(
-            f"--{name.replace('_', '-')} cannot take {text!r}. Give numbers such as 0.001,0.01."
+            f"{option} cannot take {text!r}. Give numbers such as 0.001,0.01."
         ) from None
 
 
@@ -137,7 +198,10 @@ def _place(
         return Node(workers)
     if workers:
         raise InputError("--workers is for this machine. Use --tasks and --slurm cpus_per_task=N.")
-    options = {k: int(x) if x.isdecimal() else x for k, x in inputs.pairs("--slurm", slurm).items()}
+    options: dict[str, str] = {}
+    for name, value in (x for pair in slurm or () for x in inputs.pairs("--slurm", [pair]).items()):
+        adds_up = name in options and name in ("setup", "teardown", "srun_args")
+        options[name] = f"{options[name]}\n{value}" if adds_up else value
     return Cluster(cluster or "slurm", tasks or Cluster.tasks, options)
 
 

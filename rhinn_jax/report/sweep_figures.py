@@ -22,31 +22,40 @@ _LEAST_RATIO, _MOST_RATIO = 3, 100
 
 
 def heat_maps(summary: Summary) -> Figure:
-    """The median of each error and, with several seeds, its range over them, in percent."""
-    seeds = len({row.member.seed for row in summary.rows})
+    """The median of each error and, with several seeds, its range over them, in percent.
+
+    Where other axes were swept, they have the values of the design whose law is lowest.
+    """
+    lowest = summary.lowest("rae_choice") or summary.cells("rae_network")[0]
+    shown = {
+        error: [x for x in summary.cells(error) if x.design.setting == lowest.design.setting]
+        for error in ERRORS
+    }
+    seeds = max(len(cell.errors) for cell in shown["rae_network"])
     count = 1 if seeds == 1 else 2
     figure = Figure(figsize=(2 * _PANEL[0], count * _PANEL[1]))
-    margins = {"left": 0.06, "right": 0.99, "bottom": 0.17 / count, "top": 1 - 0.08 / count}
+    margins = {"left": 0.06, "right": 0.99, "bottom": 0.2 / count, "top": 1 - 0.08 / count}
     grid = figure.subplots(count, 2, squeeze=False, gridspec_kw=margins | {"wspace": 0.14})
-    subjects = "Network on held-out samples", f"Law on {summary.rows[0].rae_law_on} experiments"
-    for column, error, subject in zip(grid.T, ERRORS, subjects, strict=True):
-        cells = summary.cells(error)
+    for column, (error, cells), name in zip(grid.T, shown.items(), ("Network", "Law"), strict=True):
         marks = {"solid": summary.best(error), "dotted": summary.smallest(error)}
         _heat_map(column[0], {cell: cell.median for cell in cells}, marks)
-        column[0].set_title(f"{subject}: {'median ' * (seeds > 1)}RAE (%)", fontsize=10)
+        title = f"{name} on {summary.subject(error)}: {'median ' * (seeds > 1)}RAE (%)"
+        column[0].set_title(title, fontsize=10)
         if seeds > 1:
             _heat_map(column[1], {cell: cell.most - cell.least for cell in cells}, {})
             column[1].set_title(f"Its range over {seeds} seeds (%)", fontsize=10)
-    key = "Solid frame: the best. Dotted frame: the smallest that is as good. ×: failed."
-    figure.text(0.5, 0.02 / count, key, ha="center", fontsize=9)
+    key = "Solid frame: the best, if one stands out. Dotted: the smallest as good. ×: failed."
+    caption = "\n".join([", ".join(summary.values(lowest.design)), key])
+    figure.text(0.5, 0.015 / count, caption, ha="center", fontsize=9, parse_math=False)
     return figure
 
 
 def _heat_map(axes: Axes, values: Mapping[Cell, float], marks: Mapping[str, Cell | None]) -> None:
     depths, widths = sorted({c.depth for c in values}), sorted({c.width for c in values})
+    places = {cell: (depths.index(cell.depth), widths.index(cell.width)) for cell in values}
     table = np.full((len(depths), len(widths)), np.nan)
     for cell, value in values.items():
-        table[depths.index(cell.depth), widths.index(cell.width)] = 100 * value
+        table[places[cell]] = 100 * value
     shown = table[np.isfinite(table) & (table > 0)]
     low = shown.min() if shown.size else 1.0
     norm = LogNorm(
@@ -57,13 +66,14 @@ def _heat_map(axes: Axes, values: Mapping[Cell, float], marks: Mapping[str, Cell
     if max(table.shape) > _MOST_LABELS:
         axes.figure.colorbar(image, ax=axes)
     else:
-        for (row, column), x in np.ndenumerate(table):
+        for row, column in sorted(places.values()):
+            x = table[row, column]
             text = "×" if not np.isfinite(x) else f"{x:.2f}" if x < 10 else f"{x:.3g}"
             ink = "white" if np.isfinite(x) and norm(max(x, low)) > 0.5 else "black"
             axes.text(column, row, text, ha="center", va="center", fontsize=7, color=ink)
     for style, cell in marks.items():
-        if cell:
-            corner = widths.index(cell.width) - 0.5, depths.index(cell.depth) - 0.5
+        if cell and cell in places:
+            corner = places[cell][1] - 0.5, places[cell][0] - 0.5
             frame = Rectangle(corner, 1, 1, fill=False, color=COLOURS[1], linestyle=style, lw=2)
             axes.add_patch(frame).set_clip_on(False)
     for axis, ticks, name in ((axes.xaxis, widths, "Width"), (axes.yaxis, depths, "Depth")):

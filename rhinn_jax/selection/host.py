@@ -2,15 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
 
+from ..errors import InputError
+
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def cpu() -> AbstractContextManager[None]:
+    """Compute on the CPU, which solves a small problem sooner than an accelerator would."""
+    platforms = jax.config.values["jax_platforms"]
+    if platforms and "cpu" not in platforms.split(","):
+        raise InputError(
+            f"JAX is limited to {platforms}, and laws are solved on the CPU. Set"
+            f" JAX_PLATFORMS={platforms},cpu before importing it."
+        )
+    return jax.default_device("cpu")
 
 
 def on_host(function: Callable[P, T]) -> Callable[P, T]:
@@ -19,7 +32,7 @@ def on_host(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
         # Many candidate laws overflow, and are dropped for it.
-        with jax.enable_x64(), jax.default_device("cpu"), np.errstate(all="ignore"):
+        with jax.enable_x64(), cpu(), np.errstate(all="ignore"):
             return function(*args, **kwargs)
 
     return wrapped

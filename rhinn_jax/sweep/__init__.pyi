@@ -1,6 +1,9 @@
 from .cluster import Cluster as Cluster
 from .grid import Grid as Grid
 from .grid import Member as Member
+from .loading import load as load
+from .loading import load_losses as load_losses
+from .loading import load_network as load_network
 from .node import Node as Node
 from .results import Row as Row
 from .running import run as run

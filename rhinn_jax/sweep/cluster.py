@@ -1,21 +1,27 @@
 """Running jobs as a Slurm array, through submitit."""
 
+import os
 import time
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from ..errors import InputError
-from .costs import COMPILE_SECONDS, Costs
+from . import slurm
+from .costs import COMPILE_SECONDS
 from .folder import Folder
 from .node import JOB_MEMORY, Node
-from .plan import Job
+from .plan import Job, equal_shares
 from .training import Workload
 
 _POLL_SECONDS = 1.0
+_NFS_SECONDS = 90.0  # by default a client may take a minute to see a new file
 _SPARE_MINUTES, _SPARE_FACTOR = 10, 4  # on the estimate, for a task's time limit
+_FINAL_STATES = (
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "REVOKED", "SPECIAL_EXIT", "TIMEOUT"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Cluster:
         kind: "slurm", or "local" for submitit's stand-in on this machine.
         tasks: The length of the array.
         options: As for `submitit.SlurmExecutor`: partition, cpus_per_task, gpus_per_node, mem,
-            time (in minutes) and so on.
+            time and so on. Any of them may be text, as sbatch would take it.
     """
 
     kind: Literal["slurm", "local"] = "slurm"
@@ -36,18 +42,15 @@ class Cluster:
     def __post_init__(self) -> None:
         if self.tasks < 1:
             raise InputError(f"tasks is {self.tasks}. Give at least 1.")
-        for name in ("cpus_per_task", "gpus_per_node"):
-            if not isinstance(self.options.get(name, 0), int):
-                raise InputError(f"{name} is {self.options[name]!r}. Give a whole number.")
+        object.__setattr__(self, "options", slurm.typed(self.options))
 
     @property
     def accelerator(self) -> bool:
-        asked = any(self.options.get(name) for name in ("gpus_per_node", "gpus_per_task"))
-        return asked or "gpu" in str(self.options.get("gres"))
+        return slurm.gpus(self.options) > 0
 
     @property
     def _per_task(self) -> int:
-        return self.options.get("gpus_per_node" if self.accelerator else "cpus_per_task") or 1
+        return slurm.gpus(self.options) or slurm.cpus(self.options)
 
     @property
     def parallel(self) -> int:
@@ -59,20 +62,20 @@ class Cluster:
 
     def job_memory(self) -> int:
         """The bytes that one job may use."""
-        return JOB_MEMORY
+        return JOB_MEMORY if self.accelerator else slurm.memory(self.options) or JOB_MEMORY
 
     def run(
         self, workload: Workload, jobs: Sequence[Job], folder: Folder
     ) -> Generator[Job, None, None]:
         """Submit the jobs, and yield each as it appears in the folder."""
-        costs = Costs.of(workload.problem, workload.schedule)
-        shares = _equal_shares(jobs, costs, self.tasks)
-        longest = max(sum(job.seconds(costs) + COMPILE_SECONDS for job in s) for s in shares)
+        shares = equal_shares(jobs, list(map(workload.seconds, jobs)), self.tasks)
+        longest = max(sum(workload.seconds(job) + COMPILE_SECONDS for job in s) for s in shares)
         minutes = _SPARE_MINUTES + round(_SPARE_FACTOR * longest / self._per_task / 60)
-        task = _Task(workload, folder, None if self.accelerator else self._per_task)
+        task = _Task(workload, folder, self.accelerator, self._per_task)
         submitted = self._submit(task, shares, minutes)
+        delay = _NFS_SECONDS if self.kind == "slurm" else 0.0
         try:
-            yield from _watch(dict(zip(submitted, shares, strict=True)), folder)
+            yield from _watch(dict(zip(submitted, shares, strict=True)), folder, delay)
         finally:
             for each in submitted:
                 if not each.paths.result_pickle.exists():
@@ -86,30 +89,47 @@ class Cluster:
             raise InputError("A cluster needs submitit: pip install 'rhinn-jax[slurm]'.") from None
         logs = task.folder.path / "logs"
         try:
-            if self.kind == "local":
-                executor = submitit.LocalExecutor(logs)
-                executor.update_parameters(**{"timeout_min": minutes, **self.options})
-            else:
+            if self.kind == "slurm":
                 executor = submitit.SlurmExecutor(logs)
-                defaults = {"job_name": "rhinn-sweep", "cpus_per_task": 1, "time": minutes}
-                executor.update_parameters(**{**defaults, **self.options})
-            return executor.map_array(task, shares)
+                executor.update_parameters(**slurm.parameters(self.options, minutes))
+                return executor.map_array(task, shares)
+            executor, submitted = submitit.LocalExecutor(logs), []
+            for share, gpus in zip(shares, self._local_gpus(len(shares)), strict=True):
+                own = {"gpus_per_node": len(gpus), "visible_gpus": gpus}
+                limit = {"timeout_min": self.options.get("time", minutes)}
+                executor.update_parameters(**{**limit, **self.options, **own})
+                submitted.append(executor.submit(task, share))
+            return submitted
         except (RuntimeError, ValueError, FailedJobError) as fault:
             raise InputError(
                 f"The jobs could not be submitted. Check the cluster and its options.\n{fault}"
             ) from None
+
+    def _local_gpus(self, tasks: int) -> list[list[int]]:
+        """Each task's own. submitit would give all of them the first."""
+        each = slurm.gpus(self.options)
+        numbers = list(range(tasks * each))
+        if each and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+            numbers = [int(x) for x in visible.split(",") if x.strip().isdecimal()]
+            if len(numbers) < tasks * each:
+                raise InputError(
+                    f"{tasks} tasks need {tasks * each} GPUs, and CUDA_VISIBLE_DEVICES numbers"
+                    f" {len(numbers)}. Lower --tasks, or leave out --cluster."
+                )
+        return [numbers[each * task : each * (task + 1)] for task in range(tasks)]
 
 
 @dataclass(frozen=True)
 class _Task:
     workload: Workload
     folder: Folder
-    workers: int | None  # `None` on accelerators
+    accelerator: bool
+    workers: int
 
     def __call__(self, jobs: list[Job]) -> None:
-        node = Node(self.workers)
-        if node.accelerator != (self.workers is None):
-            raise InputError(f"This task has {node}, which is not what its jobs were planned for.")
+        node = Node(self.workers, None if self.accelerator else ())
+        if self.accelerator and not node.accelerator:
+            raise InputError("This task sees no GPU. Check its options and JAX's CUDA plugin.")
         if waiting := [job for job in jobs if self.folder.load(job) is None]:
             for job in node.run(self.workload, waiting, self.folder):
                 print(f"Saved job {job.number}", flush=True)
@@ -121,30 +141,39 @@ class _Task:
         return DelayedSubmission(self, jobs)
 
 
-def _equal_shares(jobs: Sequence[Job], costs: Costs, count: int) -> list[list[Job]]:
-    """Runs of neighbouring jobs, so that a task compiles few buckets, of about equal time."""
-    seconds = np.array([job.seconds(costs) for job in jobs])
-    places = (count * (seconds.cumsum() - seconds / 2) / seconds.sum()).astype(int)
-    return [
-        [jobs[i] for i in np.flatnonzero(places == place).tolist()] for place in np.unique(places)
-    ]
+def _watch(
+    waiting: dict[Any, list[Job]], folder: Folder, delay: float
+) -> Generator[Job, None, None]:
+    """Follow the tasks to their end. One that fails does not stop the others.
 
-
-def _watch(waiting: dict[Any, list[Job]], folder: Folder) -> Generator[Job, None, None]:
-    """Follow the tasks to their end. One that fails does not stop the others."""
-    failed = []
+    A task's files have `delay` seconds to appear after it seems to have ended.
+    """
+    logs: list[Path] = []
+    deadlines: dict[Any, float] = {}
     while waiting:
         time.sleep(_POLL_SECONDS)
         for task, jobs in list(waiting.items()):
-            ended = task.done()  # asked first, since the last job may be saved in between
+            failed = False  # decided first, since the last job may be saved in between
+            if task not in deadlines and task.done():
+                deadlines[task] = time.monotonic() + delay
+            elif task in deadlines and time.monotonic() >= deadlines[task]:
+                del deadlines[task]
+                failed = _has_ended(task)
             for job in [job for job in jobs if folder.load(job) is not None]:
                 jobs.remove(job)
                 yield job
-            if ended or not jobs:
+            if failed or not jobs:
                 del waiting[task]
-                failed += [task.paths.stderr] if jobs else []
-    if failed:
+                logs += [task.paths.stderr] if jobs else []
+    if logs:
         raise InputError(
-            f"{len(failed)} tasks ended before their jobs were done: see {failed[0]}. Finished jobs"
+            f"{len(logs)} tasks ended before their jobs were done: see {logs[0]}. Finished jobs"
             " are saved, so the same command resumes."
         )
+
+
+def _has_ended(task: Any) -> bool:
+    """submitit takes a suspended task for done, and then asks Slurm about it no more."""
+    task.watcher.clear()
+    final = task.state.startswith((*_FINAL_STATES, "FINISHED", "INTERRUPTED"))  # the last if local
+    return final or task.paths.result_pickle.exists()

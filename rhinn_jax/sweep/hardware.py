@@ -1,35 +1,41 @@
-"""What this process may use of the machine, a container's limits included."""
+"""What this process may use of the machine, within the limits of a container or a Slurm job."""
 
-import math
-from contextlib import AbstractContextManager
+import contextlib
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-import jax
+import loky
 import psutil
 
-_CGROUP = Path("/sys/fs/cgroup")
-
-
-def _limit(name: str) -> list[int]:
-    """The numbers in a file of the control group, or none if it sets no limit."""
-    try:
-        return [int(word) for word in (_CGROUP / name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_MEBIBYTE = 2**20  # Slurm's unit
 
 
 def cores() -> int:
-    process = psutil.Process()
-    count = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    quota = _limit("cpu.max")
-    return min(count or 1, math.ceil(quota[0] / quota[1])) if quota else count or 1
+    return min(loky.cpu_count(), _slurm("CPUS_PER_TASK") or loky.cpu_count())
 
 
 def free_memory() -> int:
     """In bytes."""
-    return min([psutil.virtual_memory().available, *_limit("memory.max")])
+    granted = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
+    limits = [psutil.virtual_memory().available, granted * _MEBIBYTE, *_cgroup_limits()]
+    return min(filter(None, limits))
 
 
-def on_host() -> AbstractContextManager[None]:
-    """Compute on the CPU, which integrates one small ODE sooner than an accelerator would."""
-    return jax.default_device(jax.devices("cpu")[0])
+def _slurm(name: str) -> int:
+    """A number that Slurm gives its jobs, or zero."""
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdecimal() else 0
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """On the memory of this process's control group, and of each that holds it."""
+    lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        if controller in ("", "memory"):  # versions 2 and 1
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # there is no limit
+                    yield int((_CGROUPS / controller / folder / name).read_text())

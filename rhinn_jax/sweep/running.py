@@ -4,23 +4,28 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from ..ado.problem import identical_columns, removal_notes
+from ..ado.problem import removal_notes, removed_terms
 from ..ado.schedule import PAPER, QUICK, Schedule
+from ..errors import InputError
 from ..files import PathLike
+from ..law import Library
 from .cluster import Cluster
-from .costs import COMPILE_SECONDS, Costs
-from .folder import Folder
-from .grid import Grid, Member
+from .costs import COMPILE_SECONDS
+from .folder import REMEDY, Folder
+from .grid import LIBRARIES, Grid, Member
+from .manifest import Manifest, definitions, library_name
 from .node import Node
 from .plan import Job, plan
-from .results import Judge, Row, write_results
+from .results import Judge, Row, best_row, require_own_model, write_model, write_results
 from .study import Study
+from .training import Workload
 
 PRESETS = {"quick": QUICK, "paper": PAPER}
+# Seconds on a core, besides training and compiling its programs.
+_WORKER_START, _JUDGE_COMPILE, _JUDGE_ROW = 4.0, 9.0, 0.05
 
 
 def default_preset(on: Node | Cluster) -> str:
@@ -36,70 +41,117 @@ def run(
     *,
     on: Node | Cluster | None = None,
     memory: int | None = None,
+    weights: bool = False,
     announce: Callable[[str], None] = lambda _: None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> list[Row]:
-    """Train every network of the grid, or those that `out` still lacks, and write results.csv.
+    """Train the networks of the grid that `out` lacks, and write results.csv and model.json.
 
     Args:
-        out: A new folder, or one that holds the same sweep.
+        out: A new folder, or one that holds a sweep of the same data on the same schedule.
         grid: By default, the paper's 100 architectures.
         schedule: By default, `QUICK` on CPUs and `PAPER` on accelerators.
         on: By default, all of this machine.
         memory: The most bytes for one job.
+        weights: Whether to keep those of the networks that are trained now.
         announce: Called once, with the plan, a rough time and any terms left out.
         progress: Called as jobs finish.
-    """
-    on, grid = on or Node(), grid or Grid()
-    schedule = schedule or PRESETS[default_preset(on)]
-    workload, members = study.workload(schedule), grid.members()
-    costs = Costs.of(workload.problem, schedule)
-    folder = Folder(Path(out).absolute())
-    jobs = folder.jobs(
-        _settings(study, members, schedule, on.accelerator),
-        lambda: plan(members, costs, on.accelerator, memory or on.job_memory()),
-    )
-    saved, waiting = [], []
-    for job in jobs:
-        (waiting if folder.load(job) is None else saved).append(job)
-    notes = removal_notes(identical_columns(workload.problem))
-    announce("\n".join([_describe(waiting, len(members), costs, on), *notes]))
 
-    judge, rows = Judge(study, workload), []
-    left = sum(len(job.members) for job in waiting)
+    Returns:
+        A row for every trained network in the folder, those of earlier grids included.
+    """
+    on, grid, folder = on or Node(), grid or Grid(), Folder(Path(out).absolute())
+    schedule = schedule or PRESETS[default_preset(on)]
+    libraries = LIBRARIES | {library_name(study.library): study.library}
+    libraries |= grid.libraries if isinstance(grid.libraries, Mapping) else {}
+    members = grid.members(library_name(study.library))
+    require_own_model(folder.path / "model.json")
+    manifest = _opened(folder, _settings(study, schedule, on), members, libraries, grid)
+
+    everyone = [*members, *(member for job in manifest.jobs for member in job.members)]
+    treatments = dict.fromkeys(member.treatment for member in everyone)
+    prepared = {x: study.prepared(schedule, libraries[x.library], x) for x in treatments}
+    workload = Workload(schedule, prepared, grid.networks, weights)
+    new = plan(members, workload.costs, on.accelerator, memory or on.job_memory(), manifest.jobs)
+    if new:
+        folder.declare(manifest._replace(jobs=manifest.jobs + new))
+
+    wanted, jobs = set(members), manifest.jobs + new
+    saved = {job: None for job in jobs if folder.load(job) is not None}
+    waiting = [job for job in jobs if job not in saved and not wanted.isdisjoint(job.members)]
+    left, done = (sum(len(job.members) for job in some) for some in (waiting, saved))
+    announce(
+        "\n".join([_describe(waiting, left + done, workload, on), *_notes(workload, saved, folder)])
+    )
+
+    judge, rows = Judge(study), []
     with contextlib.closing(on.run(workload, waiting, folder)) as trained:
         for job in itertools.chain(trained if waiting else (), saved):
-            rows += map(judge.row, job.members, folder.load(job) or ())
-            if len(rows) <= left:
-                progress(f"{len(members) - left + len(rows)} of {len(members)} networks done")
+            for member, outcome in zip(job.members, folder.load(job) or (), strict=True):
+                rows.append(judge.row(member, outcome, prepared[member.treatment].problem))
+            if job not in saved:
+                progress(f"{done + len(rows)} of {done + left} networks done")
     rows.sort(key=lambda row: row.member)
     write_results(folder.path / "results.csv", rows)
+    if best := best_row(rows):
+        write_model(folder.path / "model.json", best)
     return rows
 
 
-def _settings(
-    study: Study, members: Sequence[Member], schedule: Schedule, accelerator: bool
-) -> dict[str, Any]:
-    """Everything on which the rows depend, by the name that a refusal gives it."""
-    axes = zip(Member._fields, zip(*members, strict=True), strict=True)
+def _settings(study: Study, schedule: Schedule, on: Node | Cluster) -> dict[str, object]:
+    """What all rows of a folder share, by the name that a refusal gives it."""
     return {
         "data": study.digest(),
-        "library": [[str(term) for term in study.library.terms], repr(study.library.ranges)],
         "preset": dataclasses.asdict(schedule),
-        **{name: sorted(set(values)) for name, values in axes},
-        "hardware": "accelerator" if accelerator else "cpu",
+        "hardware": "accelerator" if on.accelerator else "cpu",
         "version": importlib.metadata.version("rhinn-jax"),
     }
 
 
-def _describe(waiting: Sequence[Job], total: int, costs: Costs, on: Node | Cluster) -> str:
+def _opened(
+    folder: Folder,
+    settings: dict[str, object],
+    members: Sequence[Member],
+    libraries: Mapping[str, Library],
+    grid: Grid,
+) -> Manifest:
+    """The folder's manifest with these members' definitions, unless they contradict it."""
+    stored = folder.manifest() or Manifest(settings, {}, [])
+    earlier = [member for job in stored.jobs for member in job.members]
+    if unknown := {member.library for member in earlier} - set(libraries):
+        raise InputError(
+            f"{folder.path} holds networks of the library {min(unknown)!r}, which their rows need."
+            f" Keep it in the grid. {REMEDY}"
+        )
+    asked = Manifest(settings, definitions([*members, *earlier], libraries, grid.networks), [])
+    if changed := stored.differences(asked):
+        raise InputError(
+            f"{folder.path} holds a sweep that differs from this one in: {', '.join(changed)}."
+            f" {REMEDY}"
+        )
+    return stored._replace(definitions=stored.definitions | asked.definitions)
+
+
+def _notes(workload: Workload, saved: Iterable[Job], folder: Folder) -> Iterator[str]:
+    removed = (removed_terms(prepared.problem) for prepared in workload.prepared.values())
+    yield from dict.fromkeys(note for terms in removed for note in removal_notes(terms))
+    if workload.weights:
+        bare = sum(len(job.members) for job in saved if not folder.arrays(job, 0, "samples"))
+        if bare:
+            yield f"{bare} networks were trained earlier, and their weights were not kept."
+
+
+def _describe(waiting: Sequence[Job], total: int, workload: Workload, on: Node | Cluster) -> str:
     if not waiting:
         return f"All {total} networks are already trained."
-    buckets = len({job.bucket for job in waiting})
-    seconds = sum(job.seconds(costs) for job in waiting) / min(on.parallel, len(waiting))
-    seconds += COMPILE_SECONDS * max(1, buckets / on.parallel)
+    programs, slots = len({job.program for job in waiting}), min(on.parallel, len(waiting))
+    times = list(map(workload.seconds, waiting))
+    # A slot that runs out of work takes up another's program, and compiles it again.
+    seconds = max(sum(times) / slots, *times) + COMPILE_SECONDS * (programs + slots - 1) / slots
+    libraries = {treatment.library for treatment in workload.prepared}
+    seconds += _WORKER_START + _JUDGE_COMPILE * len(libraries) + _JUDGE_ROW * total
     unit, size = ("h", 3600) if seconds > 7200 else ("min", 60) if seconds > 100 else ("s", 1)
     return (
         f"Training {sum(len(job.members) for job in waiting)} of {total} networks on {on}."
-        f" Buckets to compile: {buckets}. Rough time: {seconds / size:.0f} {unit}."
+        f" Programs to compile: {programs}. Rough time, with that: {seconds / size:.0f} {unit}."
     )

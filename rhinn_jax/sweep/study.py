@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
+from ..ado.departures import Departures
 from ..ado.problem import prepare, samples_at
 from ..ado.schedule import Schedule
 from ..data import Control, Experiment, LabTest, require_trainable, spare, time_series
@@ -15,8 +16,9 @@ from ..data.experiment import MIN_POINTS
 from ..errors import InputError
 from ..law import CARBOPOL, PAPER_LIBRARY, Library
 from ..rheometer import protocols, simulated_experiment
-from .hardware import on_host
-from .training import Workload
+from ..selection.host import cpu
+from .grid import Treatment
+from .training import Prepared
 
 _UNSEEN = 5  # one sample in so many judges the network
 _MOST_UNSEEN = 1024  # of each experiment
@@ -62,12 +64,22 @@ class Study:
         """The experiments on which laws are integrated."""
         return self.held_out or self.training
 
-    def workload(self, schedule: Schedule) -> Workload:
-        """The arrays to train on, with every fifth sample kept back even from the smoothing."""
+    def prepared(self, schedule: Schedule, library: Library, treatment: Treatment) -> Prepared:
+        """The arrays to train on, with every fifth sample kept back even from the smoothing.
+
+        Those samples are the same under every treatment, and get no added noise.
+        """
         seen, unseen = zip(*map(_keep_back, self.training), strict=True)
+        if treatment.noise:
+            rng = np.random.default_rng(treatment.noise_seed)
+            seen = [_noisier(experiment, treatment.noise, rng) for experiment in seen]
+        if treatment.points:
+            seen = [_thinned(experiment, treatment.points) for experiment in seen]
+            schedule = replace(schedule, points=treatment.points)
+        departures = Departures.named(treatment.method)
+        problem = prepare(seen, library, schedule, departures)
         sizes = tuple(time.size for time, _ in unseen)
-        problem = prepare(seen, self.library, schedule)
-        return Workload(problem, schedule, samples_at(seen, unseen), sizes)
+        return Prepared(problem, samples_at(seen, unseen, departures), sizes)
 
     def digest(self) -> list[str]:
         """A hash of each experiment's numbers, in the precision of training."""
@@ -110,11 +122,31 @@ def _keep_back(experiment: Experiment) -> tuple[Experiment, tuple[np.ndarray, np
     return seen, (experiment.elapsed[unseen], experiment.stress[unseen])
 
 
-def table_1_study(noise: float = 0.01) -> Study:
+def _noisier(experiment: Experiment, noise: float, rng: np.random.Generator) -> Experiment:
+    """With white noise on the signal that was measured, as a share of its standard deviation."""
+    measured = experiment.samples[experiment.observable]
+    noisy = measured + rng.normal(0, noise * measured.std(), measured.size)
+    return experiment.replace(start=experiment.start, **{experiment.observable: noisy})
+
+
+def _thinned(experiment: Experiment, points: int) -> Experiment:
+    size = experiment.time.size
+    if not MIN_POINTS <= points <= size:
+        raise InputError(
+            f"Experiment {experiment.name!r} cannot give {points} points to train on. Ask for"
+            f" {MIN_POINTS} to {size}, since a fifth of its samples are kept back."
+        )
+    rows = np.rint(np.linspace(0, size - 1, points)).astype(int)
+    return rebuilt(experiment, rows, experiment.control)
+
+
+def table_1_study(
+    noise: float = 0.01, training_cycles: Sequence[tuple[float, float]] = _TRAINING_CYCLES
+) -> Study:
     """The paper's design, simulated from its Table 1: one small and one large cycle at 1 rad/s.
 
     `noise` is on the training stress. Six cycles at the paper's other frequencies, without noise,
-    are held out.
+    are held out. `training_cycles` may give other amplitudes and frequencies, in rad/s.
     """
 
     def cycles(settings: Sequence[tuple[float, float]], noise: float) -> list[Experiment]:
@@ -129,7 +161,7 @@ def table_1_study(noise: float = 0.01) -> Study:
             for seed, (amplitude, omega) in enumerate(settings)
         ]
 
-    with on_host():
-        training, held_out = cycles(_TRAINING_CYCLES, noise), cycles(_HELD_OUT_CYCLES, 0.0)
+    with cpu():
+        training, held_out = cycles(training_cycles, noise), cycles(_HELD_OUT_CYCLES, 0.0)
     # Thinning them afterwards spares a second compilation.
     return Study(training, [rebuilt(e, np.s_[::_THINNING], "strain") for e in held_out])

@@ -1,48 +1,31 @@
 """Running one job on one device."""
 
-from functools import partial
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
-from ..ado.loop import ADO, jit_wide
+from ..ado.departures import Departures
+from ..ado.loop import ADO, Result, jit_wide
+from ..ado.network import Network
 from ..ado.problem import Points, Problem, Samples
-from ..ado.schedule import Schedule
+from ..ado.schedule import Schedule, Tuning
 from ..data import relative_absolute_error
-from .grid import Member
-from .padding import LoopedADO, PaddedNetwork
-from .plan import Bucket, Job
+from .costs import Costs
+from .grid import Member, Networks, Treatment
+from .optimisers import optimiser
+from .padding import MEMBERS, PaddedADO, unpadded
+from .plan import Job
 
 
-class Outcome(NamedTuple):
-    """What is kept of a trained member."""
-
-    finite: bool
-    rae_network: float
-    coefficients: list[float]  # of the whole library, in SI units
-
-
-class Workload(NamedTuple):
-    """What every job of a sweep shares."""
+class Prepared(NamedTuple):
+    """A study's training experiments as arrays, under one treatment."""
 
     problem: Problem
-    schedule: Schedule
     unseen: Samples  # left out of training
     unseen_sizes: tuple[int, ...]  # how many of them each experiment has
-
-    def train(self, job: Job, device: Any = None) -> list[Outcome]:
-        """Take each member of the job through the whole of ADO."""
-        spare = (job.bucket.batch or 1) - len(job.members)
-        columns = zip(*job.members, *job.members[-1:] * spare, strict=True)
-        members = Member(*(np.array(x, f"{np.array(x).dtype.kind}4") for x in columns))  # pyright: ignore
-        arrays = jax.device_put((self.problem, self.unseen.points, members), device)
-        finite, stress, coefficients = jax.device_get(_train(job.bucket, self.schedule, *arrays))
-        return [
-            Outcome(bool(finite[i]), self.error(stress[i]), coefficients[i].tolist())
-            for i in range(len(job.members))
-        ]
 
     def error(self, stress: np.ndarray) -> float:
         """The mean over experiments of the relative absolute error on the unseen samples."""
@@ -51,15 +34,113 @@ class Workload(NamedTuple):
         return float(np.mean(list(map(relative_absolute_error, predicted, measured))))
 
 
-@partial(jit_wide, static_argnums=(0, 1))
-def _train(
-    bucket: Bucket, schedule: Schedule, problem: Problem, unseen: Points, members: Member
-) -> tuple[Array, Array, Array]:
-    def train(member: Member) -> tuple[Array, Array, Array]:
-        network = PaddedNetwork(bucket.depth, bucket.width, member.depth, member.width)
-        method = (ADO if bucket.batch else LoopedADO)(network, schedule)
-        result = method.train(problem, jax.random.key(member.seed), member.tuning)
-        with jax.default_matmul_precision("highest"):
-            return result.finite, method.stress(result.variables, unseen), result.law.coefficients
+class Outcome(NamedTuple):
+    """The numbers from which a trained member's row is made."""
 
-    return jax.vmap(train)(members) if bucket.batch else jax.lax.map(train, members)
+    finite: bool
+    rae_network: float
+    coefficients: list[float]  # of the whole library, in SI units
+    parameters: int | None = None  # how many were trained; format 1 of the folder does not say
+
+
+class Trained(NamedTuple):
+    outcome: Outcome
+    arrays: dict[str, PyTree]  # `losses`, and on request `variables` and `samples`
+
+
+class Workload(NamedTuple):
+    """What the jobs of a sweep share."""
+
+    schedule: Schedule
+    prepared: Mapping[Treatment, Prepared]
+    networks: Networks
+    weights: bool = False  # whether to keep them
+
+    def costs(self, member: Member) -> Costs:
+        return Costs.of(self.prepared[member.treatment].problem, self.schedule)
+
+    def seconds(self, job: Job) -> float:
+        return job.seconds(self.costs(job.members[0]))
+
+
+class _Lane(NamedTuple):
+    """The arrays of one member."""
+
+    problem: Problem
+    unseen: Points
+    depth: Any
+    width: Any
+    seed: Any
+    tuning: Tuning
+
+
+class Trainer:
+    """Trains jobs on a device, and keeps the programs that it has compiled for them."""
+
+    def __init__(self, workload: Workload, device: Any = None) -> None:
+        self._workload, self._device = workload, device
+        self._programs: dict[Hashable, jax.stages.Compiled] = {}
+
+    def trace(self, job: Job) -> jax.stages.Traced:
+        """The job's program, for any platform."""
+
+        def train(lane: _Lane) -> tuple[Result, Array]:
+            method = self._method(job, lane)
+            result = method.train(lane.problem, jax.random.key(lane.seed), lane.tuning)
+            with jax.default_matmul_precision("highest"):
+                return result, method.stress(result.variables, lane.unseen)
+
+        program = jax.vmap(train, axis_name=MEMBERS) if job.bucket.batch else train
+        return jit_wide(program).trace(self._lanes(job))
+
+    def compile(self, job: Job) -> jax.stages.Compiled:
+        if job.program not in self._programs:
+            self._programs[job.program] = self.trace(job).lower().compile()
+        return self._programs[job.program]
+
+    def __call__(self, job: Job) -> list[Trained]:
+        """Take each member of the job through the whole of ADO."""
+        outputs = jax.device_get(self.compile(job)(self._lanes(job)))
+        lanes = {member: i if job.bucket.batch else ... for i, member in enumerate(_in_lanes(job))}
+        return [
+            self._kept(member, *jax.tree.map(lambda x, i=lanes[member]: x[i], outputs))
+            for member in job.members
+        ]
+
+    def _method(self, job: Job, lane: _Lane) -> ADO:
+        member, schedule = job.members[0], self._workload.schedule
+        steps = schedule.rounds * schedule.adam_steps
+        descent = optimiser(member.optimiser, member.lr_schedule, lane.tuning.learning_rate, steps)
+        settings = schedule, descent, Departures.named(member.method)
+        if not member.paddable:
+            return ADO(member.module(self._workload.networks), *settings)
+        network = Network(job.bucket.depth, job.bucket.width, member.activation)
+        depths = tuple(job.depths) if job.bucket.batch else None
+        return PaddedADO(network, *settings, depth=lane.depth, width=lane.width, depths=depths)
+
+    def _lanes(self, job: Job) -> _Lane:
+        def lane(member: Member) -> _Lane:
+            problem, unseen, _ = self._workload.prepared[member.treatment]
+            counts = map(np.int32, (member.depth, member.width, member.seed))
+            return _Lane(problem, unseen.points, *counts, Tuning(*map(np.float32, member.tuning)))
+
+        lanes = list(map(lane, _in_lanes(job)))
+        arrays = jax.tree.map(lambda *x: np.stack(x), *lanes) if job.bucket.batch else lanes[0]
+        return jax.device_put(arrays, self._device)
+
+    def _kept(self, member: Member, result: Result, stress: np.ndarray) -> Trained:
+        prepared, variables = self._workload.prepared[member.treatment], result.variables
+        if member.paddable:
+            variables = unpadded(variables, member.depth, member.width)
+        size = sum(x.size for x in jax.tree.leaves(variables["params"]))
+        coefficients = result.law.coefficients.tolist()
+        weights = {"variables": variables, "samples": prepared.problem.samples}
+        return Trained(
+            Outcome(bool(result.finite), prepared.error(stress), coefficients, size),
+            {"losses": result.losses} | (weights if self._workload.weights else {}),
+        )
+
+
+def _in_lanes(job: Job) -> list[Member]:
+    """The deepest first, as `PaddedADO` needs them."""
+    return sorted(job.members, key=lambda member: -member.depth)

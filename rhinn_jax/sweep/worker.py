@@ -1,32 +1,69 @@
-"""A process that trains on one CPU core: a workload and then jobs in, outcomes out, as pickles."""
+"""A process that trains on one CPU core. This module loads no JAX, so that it starts at once."""
 
+import contextlib
+import gc
 import os
-import pickle
-import queue
-import sys
+import signal
 import threading
+from collections.abc import Callable, Generator
 from typing import Any
 
+import loky
+import psutil
 
-def _listen(inbox: queue.SimpleQueue[Any]) -> None:
-    """Pass messages on. The input closes when the parent ends, even by `kill -9`, and so do we."""
+from ..errors import InputError
+
+# A job on each core beats several threads on one job, and rounds alike on any number of cores.
+ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
+_ENVIRONMENT = ONE_CORE | {
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take compiled programs for a leak
+    "PYTHONSAFEPATH": "1",  # a file beside the user's data must not stand in for a module
+}
+
+_work: Callable[[Any], Any]  # in the worker
+
+
+@contextlib.contextmanager
+def process(work: Callable[[Any], Any]) -> Generator[Callable[[Any], Any], None, None]:
+    """`work`, run in a process that keeps its state between calls and does not outlive this one."""
+    pool = loky.ProcessPoolExecutor(
+        1, initializer=_start, initargs=(os.getpid(),), env=_ENVIRONMENT
+    )
+
+    def call(argument: Any) -> Any:
+        try:
+            kept.result()
+            return pool.submit(_call, argument).result()
+        except loky.BrokenProcessPool as fault:
+            raise InputError(
+                "A worker process ended, perhaps for want of memory. Finished jobs are saved: run"
+                f" the command again, with fewer --workers.\n{fault.__cause__ or fault}"
+            ) from None
+
     try:
-        while True:
-            inbox.put(pickle.load(sys.stdin.buffer))
+        kept = pool.submit(_keep, work)
+        yield call
     finally:
-        os._exit(0)
+        pool.shutdown(kill_workers=True)
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must not get among the replies
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
-    workload = inbox.get()
-    while True:
-        pickle.dump(workload.train(inbox.get()), replies)
-        replies.flush()
+def _start(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
+    gc.set_threshold(200_000)  # importing and tracing make many objects, and little garbage
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
-if __name__ == "__main__":
-    main()
+def _end_with(parent: int) -> None:
+    """After `kill -9` of the parent, loky's worker would wait for its next call for ever."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(0)
+
+
+def _keep(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+
+
+def _call(argument: Any) -> Any:
+    return _work(argument)
