@@ -157,7 +157,8 @@ def _run(law: Law, protocol: Protocol) -> Response:
 
 def _creep(law: Law, stress: float, initial_rate: float | None = _FAST_START) -> Response:
     protocol = protocols.creep(stress, _CREEP_TIMES[-1], initial_rate=initial_rate)
-    return _run(law, dataclasses.replace(protocol, time=_CREEP_TIMES[None]))
+    stage = dataclasses.replace(protocol.stages[0], time=_CREEP_TIMES)
+    return _run(law, dataclasses.replace(protocol, stages=(stage,)))
 
 
 def _steps(law: Law, yield_stress: float) -> Steps:

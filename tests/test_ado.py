@@ -245,6 +245,8 @@ def test_mistakes_are_named():
     normalised = nn.Sequential([nn.BatchNorm(use_running_average=False), nn.Dense(1)])
     with pytest.raises(rj.InputError, match="changes a variable"):
         jax.eval_shape(ado.ADO(normalised).train, ado.prepare(pair()), KEY)
+    with pytest.raises(rj.InputError, match="not a Flax Linen module"):
+        ado.ADO(jnp.tanh)
     with pytest.raises(rj.InputError, match="no method 'ours-prune'"):
         ado.Departures.named("ours-prune")
 

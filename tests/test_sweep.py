@@ -174,6 +174,8 @@ def test_own_modules_libraries_and_treatments_share_a_table(tmp_path):
     libraries = {"maxwell": rj.Library(["stress", "rate"])}
     axes = {"noises": [0, 0.2], "noise_seeds": [0, 1], "points": [24], "lr_schedules": ["cosine"]}
     grid = sweep.Grid([2], [8], [0], [2e-2], networks=networks, libraries=libraries, **axes)
+    with pytest.raises(rj.InputError, match="one number for each row"):  # and it can be mended
+        sweep.run(STUDY, tmp_path, dataclasses.replace(grid, networks={"fixed": nn.Dense(2)}), TINY)
     rows = sweep.run(STUDY, tmp_path, grid, TINY, weights=True)
     shown = ("network", "depth", "library", "noise", "noise_seed", "parameters")
     assert [tuple(row[name] for name in shown) for row in table_of(tmp_path)] == [

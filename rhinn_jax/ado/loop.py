@@ -17,7 +17,7 @@ from ..law import Law
 from . import lbfgs
 from .departures import OURS, Departures
 from .features import Rows, Signals, derivatives, regression, residual, signals_at
-from .network import Network
+from .network import Network, require_linen
 from .problem import Points, Problem
 from .schedule import DEFAULT_TUNING, PAPER, Schedule, Tuning
 from .stridge import dense_residual, stridge
@@ -80,6 +80,9 @@ class ADO:
     schedule: Schedule = PAPER
     optimiser: optax.GradientTransformation | None = None
     departures: Departures = OURS
+
+    def __post_init__(self) -> None:
+        require_linen(self.network)
 
     def __hash__(self) -> int:
         return hash((type(self.network), self.schedule))  # a module that holds a list has no hash

@@ -76,6 +76,14 @@ class Network(nn.Module):
         return weights.readout @ units + weights.offset
 
 
+def require_linen(network: object) -> None:
+    if not isinstance(network, nn.Module):
+        raise InputError(
+            f"The network is a {type(network).__name__}, and not a Flax Linen module. To wrap one"
+            " from NNX or Equinox, see docs/paper-method.md."
+        )
+
+
 def xavier(key: PRNGKeyArray, inputs: int, depth: int, width: int, used: ArrayLike) -> Weights:
     """Weights for `width` units a layer, of which all but the first `used` are zero.
 

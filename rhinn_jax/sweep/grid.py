@@ -1,16 +1,18 @@
 """Which networks a sweep trains."""
 
+import inspect
 import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 
 from ..ado.departures import Departures
-from ..ado.network import ACTIVATIONS, Network
+from ..ado.network import ACTIVATIONS, Network, require_linen
 from ..ado.schedule import DEFAULT_TUNING, Tuning
 from ..errors import InputError
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
@@ -149,6 +151,9 @@ class Grid:
         else:
             _require_known("library", self.libraries or (), LIBRARIES)
         _require_named("networks", self.networks, {MLP: Network})
+        for network in self.networks.values():
+            if not (inspect.isroutine(network) or isinstance(network, type | partial)):
+                require_linen(network)
 
     def _axes(self, library: str) -> list[Any]:
         libraries = [library] if self.libraries is None else self.libraries

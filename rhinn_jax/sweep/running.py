@@ -66,23 +66,23 @@ def run(
     libraries |= grid.libraries if isinstance(grid.libraries, Mapping) else {}
     members = grid.members(library_name(study.library))
     require_own_model(folder.path / "model.json")
-    manifest = _opened(folder, _settings(study, schedule, on), members, libraries, grid)
+    settings = _settings(study, schedule, on)
+    manifest = folder.manifest() or Manifest(settings, {}, [])
+    saved = {job: None for job in manifest.jobs if folder.load(job) is not None}
+    _require_same(folder, manifest, settings, _members(saved), libraries, grid)
 
-    everyone = [*members, *(member for job in manifest.jobs for member in job.members)]
-    treatments = dict.fromkeys(member.treatment for member in everyone)
+    wanted = set(members)
+    begun = [x for x in manifest.jobs if x not in saved and not wanted.isdisjoint(x.members)]
+    treatments = dict.fromkeys(x.treatment for x in [*members, *_members([*saved, *begun])])
     prepared = {x: study.prepared(schedule, libraries[x.library], x) for x in treatments}
     workload = Workload(schedule, prepared, grid.networks, weights)
     new = plan(members, workload.costs, on.accelerator, memory or on.job_memory(), manifest.jobs)
-    if new:
-        folder.declare(manifest._replace(jobs=manifest.jobs + new))
-
-    wanted, jobs = set(members), manifest.jobs + new
-    saved = {job: None for job in jobs if folder.load(job) is not None}
-    waiting = [job for job in jobs if job not in saved and not wanted.isdisjoint(job.members)]
-    left, done = (sum(len(job.members) for job in some) for some in (waiting, saved))
-    announce(
-        "\n".join([_describe(waiting, left + done, workload, on), *_notes(workload, saved, folder)])
-    )
+    if waiting := begun + new:
+        named = manifest.definitions | definitions(members, libraries, grid.networks)
+        folder.declare(Manifest(manifest.settings, named, manifest.jobs + new))
+    left, done = len(_members(waiting)), len(_members(saved))
+    outlook = _describe(waiting, left + done, workload, on)
+    announce("\n".join([outlook, *_notes(workload, saved, folder)]))
 
     judge, rows = Judge(study), []
     with contextlib.closing(on.run(workload, waiting, folder)) as trained:
@@ -108,35 +108,37 @@ def _settings(study: Study, schedule: Schedule, on: Node | Cluster) -> dict[str,
     }
 
 
-def _opened(
+def _members(jobs: Iterable[Job]) -> list[Member]:
+    return [member for job in jobs for member in job.members]
+
+
+def _require_same(
     folder: Folder,
+    manifest: Manifest,
     settings: dict[str, object],
-    members: Sequence[Member],
+    trained: Sequence[Member],
     libraries: Mapping[str, Library],
     grid: Grid,
-) -> Manifest:
-    """The folder's manifest with these members' definitions, unless they contradict it."""
-    stored = folder.manifest() or Manifest(settings, {}, [])
-    earlier = [member for job in stored.jobs for member in job.members]
-    if unknown := {member.library for member in earlier} - set(libraries):
+) -> None:
+    """Raise if the settings have changed, or the meaning of a name in some trained member's row."""
+    if unknown := {member.library for member in trained} - set(libraries):
         raise InputError(
             f"{folder.path} holds networks of the library {min(unknown)!r}, which their rows need."
             f" Keep it in the grid. {REMEDY}"
         )
-    asked = Manifest(settings, definitions([*members, *earlier], libraries, grid.networks), [])
-    if changed := stored.differences(asked):
+    asked = Manifest(settings, definitions(trained, libraries, grid.networks), [])
+    if changed := manifest.differences(asked):
         raise InputError(
             f"{folder.path} holds a sweep that differs from this one in: {', '.join(changed)}."
             f" {REMEDY}"
         )
-    return stored._replace(definitions=stored.definitions | asked.definitions)
 
 
 def _notes(workload: Workload, saved: Iterable[Job], folder: Folder) -> Iterator[str]:
     removed = (removed_terms(prepared.problem) for prepared in workload.prepared.values())
     yield from dict.fromkeys(note for terms in removed for note in removal_notes(terms))
     if workload.weights:
-        bare = sum(len(job.members) for job in saved if not folder.arrays(job, 0, "samples"))
+        bare = len(_members(job for job in saved if not folder.arrays(job, 0, "samples")))
         if bare:
             yield f"{bare} networks were trained earlier, and their weights were not kept."
 
@@ -152,6 +154,6 @@ def _describe(waiting: Sequence[Job], total: int, workload: Workload, on: Node |
     seconds += _WORKER_START + _JUDGE_COMPILE * len(libraries) + _JUDGE_ROW * total
     unit, size = ("h", 3600) if seconds > 7200 else ("min", 60) if seconds > 100 else ("s", 1)
     return (
-        f"Training {sum(len(job.members) for job in waiting)} of {total} networks on {on}."
+        f"Training {len(_members(waiting))} of {total} networks on {on}."
         f" Programs to compile: {programs}. Rough time, with that: {seconds / size:.0f} {unit}."
     )
