@@ -78,6 +78,7 @@ def test_a_nan_is_named_unless_its_column_is_forbidden():
     assert_allclose(stridge(columns, target, np.arange(8) != spare).coefficients, true, atol=0.01)
 
 
+@pytest.mark.slow
 def test_many_rows_show_a_term_that_is_small_beside_the_noise():
     rng = np.random.default_rng(0)
     columns = rng.normal(size=(40_000, 8)) / 200

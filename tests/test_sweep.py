@@ -47,7 +47,7 @@ def finished(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
             patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        yield out, sweep.run(STUDY, out, GRID, TINY, on=sweep.Node(workers=2), weights=True)
+        yield out, sweep.run(STUDY, out, GRID, TINY, on=sweep.Node(workers=1), weights=True)
 
 
 def test_rows_hold_the_law_and_a_diverged_member_harms_no_other(finished):
@@ -117,7 +117,7 @@ def test_a_folder_trains_only_what_is_new_lost_or_damaged(finished, tmp_path):
     (out / "jobs" / "000000.json").unlink()
     (out / "jobs" / "000004.json").write_text('[{"fini')
     grid = dataclasses.replace(GRID, seeds=[0, 1])
-    sweep.run(STUDY, out, grid, TINY, on=sweep.Node(workers=1), announce=said.append)
+    sweep.run(STUDY, out, grid, TINY, on=sweep.Node(workers=2), announce=said.append)
     assert said[0].startswith("Training 10 of 16 networks")
     assert [row for row in table_of(out) if row["seed"] == "0"] == table_of(finished[0])
     with pytest.raises(rj.InputError, match="without --weights"):

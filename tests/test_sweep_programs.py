@@ -97,9 +97,9 @@ def test_every_program_lowers_for_cuda_and_tpu(grid, accelerator):
     ("side_by_side", "collocation", "activation"),
     [
         (True, 24, "tanh"),
+        pytest.param(True, 0, "sigmoid", marks=slow),
         pytest.param(False, 24, "tanh", marks=slow),
         *(pytest.param(False, 0, name, marks=slow) for name in ACTIVATIONS),
-        pytest.param(True, 0, "sigmoid", marks=slow),
     ],
 )
 def test_a_padded_network_has_the_same_start_and_gradient(side_by_side, collocation, activation):

@@ -36,7 +36,8 @@ def heat_maps(summary: Summary) -> Figure:
     figure = Figure(figsize=(2 * _PANEL[0], count * _PANEL[1]))
     margins = {"left": 0.06, "right": 0.99, "bottom": 0.2 / count, "top": 1 - 0.08 / count}
     grid = figure.subplots(count, 2, squeeze=False, gridspec_kw=margins | {"wspace": 0.14})
-    for column, (error, cells), name in zip(grid.T, shown.items(), ("Network", "Law"), strict=True):
+    for column, error, name in zip(grid.T, ERRORS, ("Network", "Law"), strict=True):
+        cells = shown[error]
         marks = {"solid": summary.best(error), "dotted": summary.smallest(error)}
         _heat_map(column[0], {cell: cell.median for cell in cells}, marks)
         title = f"{name} on {summary.subject(error)}: {'median ' * (seeds > 1)}RAE (%)"

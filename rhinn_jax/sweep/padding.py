@@ -133,11 +133,11 @@ def _in_turn(activation: Activation, depth: Array, weights: Weights, inputs: Jet
     return tuple((readout @ x).sum(axis=0) for x in units)
 
 
-def _at(tapes: PyTree, layer: Array) -> PyTree:
+def _at(tapes: Any, layer: Array) -> Any:
     return jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, layer, keepdims=False), tapes)
 
 
-def _put(tapes: PyTree, layer: Any, values: PyTree) -> PyTree:
+def _put(tapes: Any, layer: Any, values: Any) -> Any:
     return jax.tree.map(
         lambda tape, x: jax.lax.dynamic_update_index_in_dim(tape, x, layer, 0), tapes, values
     )

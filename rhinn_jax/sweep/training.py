@@ -121,8 +121,9 @@ class Trainer:
     def _lanes(self, job: Job) -> _Lane:
         def lane(member: Member) -> _Lane:
             problem, unseen, _ = self._workload.prepared[member.treatment]
-            counts = map(np.int32, (member.depth, member.width, member.seed))
-            return _Lane(problem, unseen.points, *counts, Tuning(*map(np.float32, member.tuning)))
+            depth, width, seed = map(np.int32, (member.depth, member.width, member.seed))
+            tuning = jax.tree.map(np.float32, member.tuning)
+            return _Lane(problem, unseen.points, depth, width, seed, tuning)
 
         lanes = list(map(lane, _in_lanes(job)))
         arrays = jax.tree.map(lambda *x: np.stack(x), *lanes) if job.bucket.batch else lanes[0]
