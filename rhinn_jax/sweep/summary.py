@@ -48,11 +48,9 @@ class Summary:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
         self._designs = {x[0].member.design: x for x in grouped(rows, lambda x: x.member.design)}
-        self._varied = [
-            name
-            for name in Member._fields
-            if name not in ("depth", "width") and len({getattr(x, name) for x in self._designs}) > 1
-        ]
+        axes = (name for name in Member._fields if name not in ("depth", "width"))
+        # A user's module has no activation, which is not one more value of that axis.
+        self._varied = [x for x in axes if len({getattr(d, x) for d in self._designs} - {""}) > 1]
 
     def cells(self, error: Error) -> list[Cell]:
         return [self.cell(design, error) for design in self._designs]
@@ -162,7 +160,8 @@ class Summary:
             yield f"Median rae_network and rae_law, by {name}"
             for rows in grouped(self.rows, lambda row, name=name: getattr(row.member, name)):
                 network, law = (np.median(errors(rows, x)) for x in ("rae_network", "rae_law"))
-                yield f"  {percent(network):>7} {percent(law):>7}  {getattr(rows[0].member, name)}"
+                if (value := getattr(rows[0].member, name)) != "":
+                    yield f"  {percent(network):>7} {percent(law):>7}  {value}"
 
 
 def errors(rows: Sequence[Row], error: Error) -> list[float]:
