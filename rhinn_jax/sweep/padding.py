@@ -126,7 +126,7 @@ _own.defvjp(lambda x: (_pick(x), None), lambda _, cotangent: (_gather(cotangent)
 def _in_turn(activation: Activation, depth: Array, weights: Weights, inputs: Jet) -> Jet:
     """One member's outputs. On a CPU, joining the rows would cost more than it saves."""
     sums = tuple(weights.first @ x for x in inputs)
-    units = _layers(activation, sums, weights.hidden, weights.biases, depth)
+    units: Any = _layers(activation, sums, weights.hidden, weights.biases, depth)
     # A row of zeros keeps this a matrix product. As a vector's, XLA would fuse its transpose
     # with the law's gradient, and work that out again for each unit.
     readout = jnp.pad(weights.readout[None], ((0, 1), (0, 0)))
