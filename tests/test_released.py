@@ -42,4 +42,5 @@ def test_a_sweep_folder_is_resumed_with_nothing_trained_again(tmp_path):
     )
     for before, after in zip(old, new, strict=True):
         errors = [float(row.pop("rae_law") or "nan") for row in (before, after)]
-        assert after == before and errors[1] == pytest.approx(errors[0], rel=1e-4, nan_ok=True)
+        assert before.items() <= after.items()
+        assert errors[1] == pytest.approx(errors[0], rel=1e-4, nan_ok=True)

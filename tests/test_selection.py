@@ -88,7 +88,7 @@ def test_intervals_hold_the_truth_as_often_as_they_claim():
 def test_one_frequency_is_undetermined_and_asks_for_another():
     verdict = select(cycles(maxwell(120.0, 2.0), design=[(a, 1.0) for a, _ in DESIGN])).verdict
     assert not verdict.determined and "one frequency" in str(verdict)
-    assert any(abs(np.log(test.omega)) > 1 for test in verdict.next_experiments)
+    assert any(abs(np.log(test.omega or 1)) > 1 for test in verdict.next_experiments)
 
 
 @pytest.mark.slow
