@@ -29,8 +29,10 @@ from .law import families as families
 from .law import load_law as load_law
 from .law import save_law as save_law
 from .law import state_families as state_families
+from .law import tensor_form as tensor_form
 from .law.export import to_c as to_c
 from .law.export import to_python as to_python
+from .openfoam import write_openfoam as write_openfoam
 from .readers import ReadingWarning as ReadingWarning
 from .readers import read as read
 from .rheometer import Band as Band

@@ -85,6 +85,28 @@ def test_predict_writes_the_band_beside_each_measured_column(model, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("test", "column"),
+    [
+        ("start-up --rate 1,-2", "stress_pa"),
+        ("recovery --stress 20", "strain"),
+        ("flow-curve --rate 0.1,1", "stress_pa"),
+        ("amplitude-sweep --amplitude 0.1,1,2 --omega 1,3", "loss_modulus_pa"),
+    ],
+)
+def test_simulate_writes_and_draws_a_band_that_holds_its_own_value(test, column, model, tmp_path):
+    files = ["--out", str(tmp_path / "out.csv"), "--figure", str(tmp_path / "out.svg")]
+    app(["simulate", str(model[1]), *test.split(), *files], standalone_mode=False)
+    table = pd.read_csv(tmp_path / "out.csv")
+    low, value, high = (table[column + end] for end in ("_low", "", "_high"))
+    assert ((low < value) & (value < high)).all() and (high - low).max() < 0.05 * value.abs().max()
+    assert "PolyCollection" in (tmp_path / "out.svg").read_text()
+    if "sweep" not in test:
+        read = [next(iter(x.measured.values())) for x in rj.read(tmp_path / "out.csv")]
+        assert_allclose(np.concatenate(read), value)
+
+
+@pytest.mark.slow
 def test_bands_hold_the_truth_about_as_often_as_they_claim():
     inside, truth = [], 120 * -np.expm1(-TIME[1:] / 2)
     for seed in range(40):

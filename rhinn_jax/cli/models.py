@@ -28,6 +28,9 @@ class Model(NamedTuple):
     details: Mapping[str, Any]  # the whole of the model file
     files: list[Path]  # what must not be overwritten
 
+    def without_band(self) -> "Model":
+        return self._replace(details={**self.details, "band": None})
+
     def bounds(self, find: "Callable[[Band], list[Bounds]]", count: int) -> "list[Bounds]":
         """What `find` makes of the model's band, or that many empty bounds, saying why."""
         from ..rheometer.band_file import band_from_model

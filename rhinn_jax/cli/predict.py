@@ -51,9 +51,8 @@ def predict(
     except InputError as fault:
         raise InputError(f"{model} on {', '.join(map(str, files))}: {fault}") from None
     pairs = list(zip(tests, predictions, strict=True))
-    bounds = [{}] * len(tests)
-    if band:
-        bounds = opened.bounds(lambda x: x.around(tests, predictions, steady), len(tests))
+    banded = opened if band else opened.without_band()
+    bounds = banded.bounds(lambda x: x.around(tests, predictions, steady), len(tests))
     blocks = [_columns(*pair) | band_columns(x) for pair, x in zip(pairs, bounds, strict=True)]
     write_table(out, blocks, order=_as_read(tests))
 

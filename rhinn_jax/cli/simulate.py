@@ -10,12 +10,11 @@ import typer
 
 from ..errors import InputError
 from ..files import refuse_to_overwrite
-from .models import ModelName, open_model
+from .models import Model, ModelName, WithBand, open_model
 from .running import say
-from .tables import Figure, extremes, heading, require_figure_format, tidy_columns
+from .tables import Figure, band_columns, extremes, heading, require_figure_format, tidy_columns
 
 if TYPE_CHECKING:
-    from ..law import AnyLaw
     from ..readers.tidy import Columns
     from ..rheometer import Harmonics
 
@@ -76,6 +75,7 @@ def simulate(
     points: Annotated[int | None, _setting("Samples in a cycle or stage.", min=8)] = None,
     out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the table.")] = None,
     figure: Figure = None,
+    band: WithBand = True,
 ) -> None:
     """Run a standard test on a law.
 
@@ -97,7 +97,7 @@ def simulate(
     require_figure_format(figure)
     run = _flow_curve if test == "flow-curve" else _sweep if "sweep" in test else _time_series
     with jax.enable_x64():
-        results = run(opened.law, test, settings)
+        results = run(opened if band and (out or figure) else opened.without_band(), test, settings)
 
     print("\n".join(_first(results.lines + results.failures)))
     opened.warn(results.reached | {"omega": settings.get("omega", [])})
@@ -176,7 +176,7 @@ def _numbers(name: str, text: str) -> list[float]:
     return list(dict.fromkeys(numbers))
 
 
-def _time_series(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
+def _time_series(model: Model, test: str, settings: dict[str, Any]) -> _Results:
     """One run for each combination of the listed values."""
     import jax
 
@@ -184,14 +184,13 @@ def _time_series(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results
 
     build = getattr(rheometer.protocols, {"start-up": "startup"}.get(test, test.replace("-", "_")))
     lists = {name: x for name, x in settings.items() if isinstance(x, list)}
-    responses, lines, failures, control = {}, [], [], "strain"
+    protocols, responses, lines, failures = [], {}, [], []
     for values in itertools.product(*lists.values()):
         case = dict(zip(lists, values, strict=True))
         varied = [name for name in lists if len(lists[name]) > 1] or list(lists)[:1]
         name = " ".join(f"{key} {case[key]:.6g}" for key in varied)
-        protocol = build(**settings | case)
-        control = protocol.control
-        responses[name] = response = jax.device_get(rheometer.simulate(law, protocol))
+        protocols.append(protocol := build(**settings | case))
+        responses[name] = response = jax.device_get(rheometer.simulate(model.law, protocol))
         if failure := response.failure():
             failures.append(f"{name}: {failure}")
         elif test == "oscillation":
@@ -207,23 +206,30 @@ def _time_series(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results
                     name, *map(float, response.end)
                 )
             )
-    flow = settings.get("flow", "shear")
-    table: list[Columns] = [tidy_columns(name, control, r, flow) for name, r in responses.items()]
+    flow, control = protocols[0].flow, protocols[0].control
+    bounds = model.bounds(
+        lambda x: x.around_responses(protocols, [*responses.values()]), len(protocols)
+    )
+    table: list[Columns] = [
+        tidy_columns(name, control, response, flow) | band_columns(ends)
+        for (name, response), ends in zip(responses.items(), bounds, strict=True)
+    ]
     reached = extremes(list(responses.values()))
     return _Results(
-        table, lines, failures, reached, lambda f: f.response_figure(responses, control)
+        table, lines, failures, reached, lambda f: f.response_figure(responses, control, bounds)
     )
 
 
-def _sweep(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
+def _sweep(model: Model, test: str, settings: dict[str, Any]) -> _Results:
     import jax
     import numpy as np
 
     from .. import rheometer
+    from ..data import Moduli
 
     amplitude, omega = np.meshgrid(settings["amplitude"], settings["omega"], indexing="ij")
     options = {name: settings[name] for name in ("control", "points")}
-    cycles = jax.device_get(rheometer.steady_cycles(law, amplitude, omega, **options))
+    cycles = jax.device_get(rheometer.steady_cycles(model.law, amplitude, omega, **options))
     found = rheometer.harmonics(cycles, omega)
     failures = [
         f"amplitude {amplitude[i]:.6g} omega {omega[i]:.6g}: {_member(cycles, i).failure()}"
@@ -233,9 +239,18 @@ def _sweep(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     lines = _aligned(shown | {"G′ (Pa)": found.storage, "G″ (Pa)": found.loss})
     statuses = np.array([status.name.lower() for status in rheometer.Status])[cycles.status]
     table = {"amplitude": amplitude} | _harmonic_columns(found) | {"status": statuses}
+    strain = np.where(found.strain_amplitude > 0, found.strain_amplitude, np.nan).ravel()
+    rows = Moduli(omega.ravel(), found.storage.ravel(), found.loss.ravel(), strain=strain)
+    (bounds,) = model.bounds(lambda x: x.around([rows], [rows]), 1)
+    ends = {name: np.reshape(x, (2, *omega.shape)) for name, x in bounds.items()}
+    table |= band_columns(ends, "{}_modulus_pa".format)
     by_frequency = test == "frequency-sweep"
     return _Results(
-        [table], lines, failures, extremes([cycles]), lambda f: f.moduli_figure(found, by_frequency)
+        [table],
+        lines,
+        failures,
+        extremes([cycles]),
+        lambda f: f.moduli_figure(found, by_frequency, ends),
     )
 
 
@@ -260,7 +275,7 @@ def _harmonic_columns(found: "Harmonics") -> dict[str, Any]:
     return columns
 
 
-def _flow_curve(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
+def _flow_curve(model: Model, test: str, settings: dict[str, Any]) -> _Results:
     import numpy as np
 
     from ..data import FlowCurve
@@ -268,7 +283,7 @@ def _flow_curve(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     from ..rheometer import predict
 
     rates = np.array(settings["rate"])
-    curve = predict(law, FlowCurve(rates, flow=settings["flow"]))
+    curve = predict(model.law, FlowCurve(rates, flow=settings["flow"]))
     stress, columns = curve.stress, {"rate": rates, "stress": curve.stress}
     if curve.flow == "shear" and curve.n1 is not None:
         columns["n1"] = curve.n1
@@ -279,9 +294,16 @@ def _flow_curve(law: "AnyLaw", test: str, settings: dict[str, Any]) -> _Results:
     if unsteady := int(np.isnan(stress).sum()):
         failures.append(f"The law has no steady flow at {unsteady} of the {rates.size} rates.")
     table = {heading(k): x for k, x in columns.items()}
-    table |= stated(curve, ())
+    (bounds,) = model.bounds(lambda x: x.around([curve], [curve]), 1)
+    table |= stated(curve, ()) | band_columns({k: x for k, x in bounds.items() if k in columns})
     reached = {"rate": np.abs(rates), "stress": np.abs(stress)}
-    return _Results([table], lines, failures, reached, lambda f: f.flow_curve_figure(rates, stress))
+    return _Results(
+        [table],
+        lines,
+        failures,
+        reached,
+        lambda f: f.flow_curve_figure(rates, stress, bounds.get("stress")),
+    )
 
 
 def _aligned(columns: dict[str, Any]) -> list[str]:

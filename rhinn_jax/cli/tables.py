@@ -1,6 +1,6 @@
 """Simulated responses as tidy tables, and the option that draws them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +8,6 @@ import typer
 
 if TYPE_CHECKING:
     from ..rheometer import Response
-    from ..rheometer.band import Bounds
 
 Figure = Annotated[Path | None, typer.Option(help="Write a .svg, .pdf or .png.")]
 
@@ -40,9 +39,11 @@ def tidy_columns(name: str, control: str, response: "Response", flow: str) -> di
     }
 
 
-def band_columns(bounds: "Bounds") -> dict[str, Any]:
+def band_columns(
+    bounds: Mapping[Any, Any], named: Callable[[str], str] = heading
+) -> dict[str, Any]:
     return {
-        f"{heading(signal)}_{end}": values
+        f"{named(signal)}_{end}": values
         for signal, ends in bounds.items()
         for end, values in zip(("low", "high"), ends, strict=True)
     }

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from ..data import Control
 from ..rheometer import Harmonics, Response
-from .canvas import RATE, STRAIN, STRESS, TIME, colour, finish, label, legend, line, panels
+from ..rheometer.band import Bounds
+from .canvas import RATE, STRAIN, STRESS, TIME, colour, finish, label, legend, line, panels, shade
 
 MODULI = "G′, G″ (Pa)"
 AMPLITUDE, FREQUENCY = "Strain amplitude", "Angular frequency (rad/s)"
@@ -17,7 +18,9 @@ _LONGEST_KEY = 8
 AXES = {"time": TIME, "strain": STRAIN, "rate": RATE, "stress": STRESS}
 
 
-def response_figure(responses: Mapping[str, Response], control: Control = "strain") -> Figure:
+def response_figure(
+    responses: Mapping[str, Response], control: Control = "strain", bounds: Sequence[Bounds] = ()
+) -> Figure:
     """Each named response against time and against the imposed signal, then each hidden state."""
     pairs = [("time", "stress")] if control == "strain" else [("time", "strain"), ("time", "rate")]
     pairs.append(("strain", "stress"))
@@ -28,6 +31,9 @@ def response_figure(responses: Mapping[str, Response], control: Control = "strai
         curves += [(response.time, state) for state in response.states.values()]
         for panel, (x, y) in zip(axes, curves, strict=True):
             line(panel, x, y, color=colour(index))
+        for panel, (x, y) in zip(axes, pairs, strict=False):
+            if bounds and y in bounds[index]:
+                shade(panel, getattr(response, x), bounds[index][y], colour(index))
     labels = [(AXES[x], AXES[y]) for x, y in pairs] + [(TIME, label(name)) for name in states]
     for panel, (x, y) in zip(axes, labels, strict=True):
         finish(panel, x, y)
@@ -53,7 +59,11 @@ def mark_moduli(axes: Axes, cycles: Sequence[Harmonics], name: str = "", **style
     draw_moduli(axes, amplitudes, storage, loss, name, linestyle="", marker="o", **style)
 
 
-def moduli_figure(sweep: Harmonics, against_frequency: bool = False) -> Figure:
+def moduli_figure(
+    sweep: Harmonics,
+    against_frequency: bool = False,
+    bounds: Mapping[Any, np.ndarray] | None = None,
+) -> Figure:
     """The moduli of a sweep whose rows are amplitudes and whose columns are frequencies."""
     figure, (axes,) = panels()
     curves = np.broadcast_arrays(sweep.strain_amplitude, sweep.omega, sweep.storage, sweep.loss)
@@ -62,6 +72,9 @@ def moduli_figure(sweep: Harmonics, against_frequency: bool = False) -> Figure:
         name = f"strain {amplitude[0]:.3g}" if against_frequency else f"{omega[0]:.3g} rad/s"
         x = omega if against_frequency else amplitude
         draw_moduli(axes, x, storage, loss, name, color=colour(index), marker="o", markersize=2.5)
+        for ends in (bounds or {}).values():
+            own = ends[:, index] if against_frequency else ends[:, :, index]
+            shade(axes, x, own, colour(index), positive=True)
     finish(axes, FREQUENCY if against_frequency else AMPLITUDE, MODULI, log="xy")
     if 2 * len(rows) <= _LONGEST_KEY:
         legend(axes)
@@ -73,8 +86,10 @@ def draw_flow_curve(rates: Any, stress: Any, axes: Axes) -> None:
     finish(axes, RATE, "Steady stress (Pa)", log="xy")
 
 
-def flow_curve_figure(rates: Any, stress: Any) -> Figure:
-    """Steady stress against rate."""
+def flow_curve_figure(rates: Any, stress: Any, ends: Any = None) -> Figure:
+    """Steady stress against rate, with any band between its low and high `ends`."""
     figure, (axes,) = panels()
     draw_flow_curve(rates, stress, axes)
+    if ends is not None:
+        shade(axes, np.abs(rates), np.sign(rates) * np.array(ends), colour(0), positive=True)
     return figure
