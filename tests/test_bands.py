@@ -90,7 +90,7 @@ def test_predict_writes_the_band_beside_each_measured_column(model, tmp_path):
     [
         ("start-up --rate 1,-2", "stress_pa"),
         ("recovery --stress 20", "strain"),
-        ("flow-curve --rate 0.1,1", "stress_pa"),
+        ("flow-curve --rate 0.1,0.3,1", "stress_pa"),
         ("amplitude-sweep --amplitude 0.1,1,2 --omega 1,3", "loss_modulus_pa"),
     ],
 )

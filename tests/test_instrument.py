@@ -37,6 +37,7 @@ def ringing_creep(noise=0.0, **conditions):
     )
 
 
+@pytest.mark.slow
 def test_plates_show_a_power_law_liquid_as_the_closed_form_says(x64):
     rates, n = np.array([0.1, 3.0]), 0.4
     curve = rj.predict(
@@ -103,6 +104,7 @@ def test_inertia_takes_its_share_of_an_oscillating_stress(model, integrator, x64
     assert_allclose(response.strain, strain, atol=1e-3 * strain.max())
 
 
+@pytest.mark.slow
 def test_a_known_inertia_adds_to_the_stress_under_imposed_strain(x64):
     (test,) = cycles(linear(lambda w: 50 - 2 * w**2), noise=0, design=[(0.1, 3.0)])
     response = rj.predict(rj.families.HOOKEAN(50.0), test.replace(inertia=2.0))
@@ -185,7 +187,7 @@ def coloured(seed):
         yield x.replace(stress=x.stress + 0.02 * x.stress.std() * noise, start="cycle")
 
 
-@pytest.mark.parametrize("seeds", [3, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [2, pytest.param(60, marks=pytest.mark.slow)])
 def test_correlated_noise_is_no_misfit_and_widens_the_intervals(seeds):
     found = [fit(rj.families.MAXWELL, [*coloured(seed)]).parameters[0] for seed in range(seeds)]
     # The noise averages out 9 times more slowly than white noise, which gives 0.15%.

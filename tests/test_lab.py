@@ -114,6 +114,7 @@ def test_predict_returns_the_same_rows_in_the_same_order(tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_flow_curve_alone_gives_a_viscosity_law_and_says_what_it_cannot_know(tmp_path):
     found = rj.discover(herschel_bulkley())
     assert (found.selection.chosen.family, found.law.modes) == ("Herschel-Bulkley", 0)

@@ -62,10 +62,8 @@ class Band:
         series = [x for x in tests if isinstance(x, Experiment)]
         batches = (series[first : first + _TESTS] for first in range(0, len(series), _TESTS))
         found = (spread for batch in batches for spread in self._measured(batch, steady))
-        return [
-            self._bounds(self._of_rows(x) if isinstance(x, SteadyTest) else next(found), y, kind)
-            for x, y, kind in zip(tests, predictions, map(kind_of, tests), strict=True)
-        ]
+        spreads = (self._of_rows(x) if isinstance(x, SteadyTest) else next(found) for x in tests)
+        return list(map(self._bounds, tests, spreads, predictions))
 
     def around_responses(
         self, protocols: Sequence[Protocol], responses: Sequence[Response]
@@ -73,7 +71,7 @@ class Band:
         """`around`, for what `solve` gave."""
         batches = (protocols[first : first + _TESTS] for first in range(0, len(protocols), _TESTS))
         spreads = (spread for batch in batches for spread in self.spreads(batch))
-        return list(map(self._bounds, spreads, responses, map(kind_of, protocols)))
+        return list(map(self._bounds, protocols, spreads, responses))
 
     def spreads(
         self, protocols: Sequence[Protocol], resolution: float = 1
@@ -135,7 +133,7 @@ class Band:
         table = np.zeros((x.swept.size, 1 + self.axes.shape[-1] + len(self.rivals)))
         if isinstance(x, Moduli) and len(measurement.protocols) < x.swept.size:
             linear = self._linear_moduli(x.omega)
-            table[:] = linear.real if signal == "storage" else linear.imag
+            table[:] = np.real(linear) if signal == "storage" else np.imag(linear)
         if runs:
             table[measurement.rows] = np.einsum("rs,rsc->rc", measurement.weights(signal), total)
         return table
@@ -154,14 +152,16 @@ class Band:
             for name in found[0]
         }
 
-    def _bounds(self, spreads: Mapping[Signal, Spread], prediction: Any, kind: Kind) -> Bounds:
+    def _bounds(
+        self, test: LabTest | Protocol, spreads: Mapping[Signal, Spread], prediction: Any
+    ) -> Bounds:
         bounds: Bounds = {}
         for signal, (own, deviation, rivals) in spreads.items():
             value = np.asarray(getattr(prediction, signal))
             square = value**2
             if isinstance(prediction, Response):
                 square = (square + np.nan_to_num(square).mean()) / 2
-            misfit = max(self.misfit[kind], self.misfit["n1"] * (signal == "n1"))
+            misfit = max(self.misfit[kind_of(test)], self.misfit["n1"] * (signal == "n1"))
             # Where the grid could not follow the law, nothing is known of its error.
             variance = np.where(np.isnan(own + deviation), square, deviation**2)
             half = _Z90 * np.sqrt(variance + misfit**2 * square)
