@@ -51,12 +51,17 @@ class Imagined(NamedTuple):
             size = f"strain amplitude {self.amplitude:.2g}"
             return f"an oscillation at {size} and {self.omega:.3g} rad/s"
         if self.kind == "steady":
-            return f"steady flow at {self.rate:.2g} /s"
+            return f"steady flow at {rounded(self.rate)} /s"
         if self.kind == "creep":
-            on, off = f"creep under {self.stress:.3g} Pa", "recovery"
+            on, off = f"creep under {rounded(self.stress, 3)} Pa", "recovery"
         else:
-            on, off = f"start-up at {self.rate:.2g} /s", "relaxation"
-        return f"{on} for {self.duration:.2g} s, with {self.rest:.2g} s of {off}"
+            on, off = f"start-up at {rounded(self.rate)} /s", "relaxation"
+        return f"{on} for {rounded(self.duration)} s, with {rounded(self.rest)} s of {off}"
+
+
+def rounded(setting: float | None, digits: int = 2) -> str:
+    """As one would type it: 500, and not 5e+02."""
+    return f"{float(f'{setting:.{digits}g}'):g}"
 
 
 def differences(band: Band, tests: Sequence[Imagined]) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..law import AnyLaw
 from ..rheometer import Band
 from ..rheometer.band import Kind
 from .checks import Check
-from .imagined import Imagined
+from .imagined import Imagined, rounded
 from .scales import Scales
 
 
@@ -142,7 +142,7 @@ class Trust(NamedTuple):
             return f"{name}: " + (f"about {error}, as measured" if self.measured else "unmeasured")
         if self.span is None:
             return f"{name}: not to be trusted" + f", at {error} or worse" * bool(error)
-        ends = dict.fromkeys(f"{float(f'{x:.2g}'):g}" for x in self.span)
+        ends = dict.fromkeys(map(rounded, self.span))
         inferred = ", inferred from other kinds of test" * (not self.measured)
         return f"{name}: about {error} at {' to '.join(ends)} {unit}{inferred}"
 
