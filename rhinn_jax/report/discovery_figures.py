@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from ..ado import Losses
 from ..data import Experiment, by_frequency
 from ..discovery import Discovery
+from ..errors import InputError
 from ..rheometer import harmonics
+from ..rheometer.band import Bounds
 from ..selection import Comparison, Selection
 from .canvas import MEASURED, colour, finish, label, legend, line, name_points, panels
 from .comparison_figures import MOST_TESTS, draw_test
@@ -63,13 +65,20 @@ def _drawn(every: list[Numbered], most: int) -> list[Numbered]:
     return [every[index] for index in sorted({worst, *spaced})]
 
 
+def _bands(found: Discovery, drawn: Sequence[Numbered]) -> list[Bounds]:
+    tests, responses, *_ = zip(*(x.comparison for x in drawn), strict=True)
+    try:
+        return found.band.around(tests, responses)
+    except InputError:  # a held-out record can be too long for the grid
+        return [{}] * len(drawn)
+
+
 def report_panels(found: Discovery, most: int = MOST_TESTS) -> Iterator[Panel]:
     """Each figure for which the discovery has something to show."""
     selection, drawn = found.selection, _drawn(numbered(found), most)
     simpler = selection.without_states
     single = {x.experiment: x.response for x in simpler.comparisons} if simpler else {}
-    tests, responses, *_ = zip(*(x.comparison for x in drawn), strict=True)
-    for index, (x, band) in enumerate(zip(drawn, found.band.around(tests, responses), strict=True)):
+    for index, (x, band) in enumerate(zip(drawn, _bands(found, drawn), strict=True)):
         outcome = x.comparison.response.failure() or f"Error {x.comparison.error:.2%}."
         test, response, *_ = x.comparison
         title, simple = f"{x.number}. {label(test.name)}", single.get(test)
