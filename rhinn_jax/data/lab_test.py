@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,6 @@ from ..errors import InputError
 Flow = Literal["shear", "uniaxial", "planar"]
 Signal = Literal["strain", "rate", "stress", "n1", "storage", "loss"]
 Geometry = Literal["plate", "cone", "cylinder", "vane"]
-T = TypeVar("T", bound="LabTest")
 
 _ISOTHERMAL = 3.0  # K; a thermostat and viscous heating stay within this
 
@@ -131,7 +130,7 @@ class LabTest(abc.ABC):
     def _present(signals: Mapping[Signal, np.ndarray | None]) -> dict[Signal, np.ndarray]:
         return {name: x for name, x in signals.items() if x is not None and np.isfinite(x).any()}
 
-    def _from_here(self, copy: T, rows: np.ndarray | slice) -> T:
+    def _from_here[T: LabTest](self, copy: T, rows: np.ndarray | slice) -> T:
         copy.source = self.source and self.source._replace(lines=self.source.lines[rows])
         return copy
 

@@ -5,11 +5,10 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import InputError
 
-T = TypeVar("T")
 Node = str | int | float | tuple[Any, ...]  # a name, a number, or (operation, *operands)
 
 SIGNALS = ("stress", "stress_rate", "strain", "rate", "accel")
@@ -50,7 +49,9 @@ class Term:
         """Whether `name` is absent, or a plain factor of the whole term."""
         return name not in _leaves(self.tree) or _is_factor(name, self.tree)
 
-    def interpret(self, leaf: Callable[[Any], T], operations: Mapping[str, Callable[..., T]]) -> T:
+    def interpret[T](
+        self, leaf: Callable[[Any], T], operations: Mapping[str, Callable[..., T]]
+    ) -> T:
         """Fold the term from its leaves up. Its value, unit and typeset form all come from here.
 
         `leaf` takes a name or a number. `operations` has the five binary operators, "neg" and

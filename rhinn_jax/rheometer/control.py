@@ -1,7 +1,7 @@
 """Which system a law becomes under each control."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from .assembly_systems import AssemblyUnderStrain, AssemblyUnderStress, Assembly
 from .protocol import Stage
 from .systems import AccelFromStress, LawWithInertia, RateFromStress, StrainControl, System
 
-T = TypeVar("T")
 Kinds = tuple[type[System], ...]
 
 
@@ -59,7 +58,7 @@ def systems_for(law: AnyLaw, stage: Stage) -> Kinds:
     )
 
 
-def on_system(
+def on_system[T](
     kinds: Any,
     law: AnyLaw,
     origin: Scalar,

@@ -5,7 +5,6 @@ This is decided here, once. Fits, predictions and every stated error all take it
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from .plates import UNIFORM, Rings, at_radius
 from .protocol import REST, Protocol, Stage, steady_flow
 from .protocols import oscillation
 from .response import Sample
-
-T = TypeVar("T")
 
 _FAR = 3.0  # a strain so many times its own range from zero has added up in earlier flow
 _LINEAR = 1e-9  # the strain amplitude that stands for the linear limit
@@ -48,7 +45,7 @@ class Measurement:
     runs: tuple[Protocol, ...]
     rows: np.ndarray | None = None
 
-    def by_ring(self, each_run: Sequence[T]) -> list[Sequence[T]]:
+    def by_ring[T](self, each_run: Sequence[T]) -> list[Sequence[T]]:
         size = len(self.protocols)
         return [each_run[ring * size : (ring + 1) * size] for ring in range(self.rings.radii.size)]
 

@@ -4,15 +4,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
 
 from ..errors import InputError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def cpu() -> AbstractContextManager[None]:
@@ -26,7 +22,7 @@ def cpu() -> AbstractContextManager[None]:
     return jax.default_device("cpu")
 
 
-def on_host(function: Callable[P, T]) -> Callable[P, T]:
+def on_host[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run a function on the CPU in float64. JAX keeps both settings for each thread apart."""
 
     @wraps(function)

@@ -4,15 +4,13 @@ import bisect
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from .costs import COMPILE_SECONDS, Costs
 from .grid import Member
-
-T = TypeVar("T")
 
 # Units times rows in a step. Far fewer would leave an accelerator launching kernels, and far more
 # would leave a node's other devices idle. The paper's grid makes eight such jobs.
@@ -58,7 +56,7 @@ class Job(NamedTuple):
 Call = tuple[Bucket, tuple[Member, ...]]
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """The items that share each key, in order of first appearance."""
     groups: dict[Hashable, list[T]] = defaultdict(list)
     for item in items:
