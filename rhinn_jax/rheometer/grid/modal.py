@@ -218,7 +218,8 @@ def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Ar
     stress, normal = (x.sum(axis=0) for x in node.stresses(known))
     signals = [stress, node.anchor[-2][0] + node.step.reach * rate, rate] if coupled else []
     broken = (known["broken"] + 0 * tensor[0])[0]
-    return jnp.broadcast_arrays(*tensor, *shares, *signals), [stress, normal, broken, *signals[1:]]
+    state = [*jnp.broadcast_arrays(*tensor, *shares, *signals)]
+    return state, [stress, normal, broken, *signals[1:]]
 
 
 @partial(jax.jit, static_argnames="coupled")
