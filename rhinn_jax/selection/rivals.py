@@ -15,7 +15,8 @@ from .least_squares import least_squares
 from .part_coordinates import PartPoint
 
 _MOST = 6
-_BROAD, _SLOPE = 6, 0.3  # modes, and the power of time that their moduli start to fall as
+_SLOPE = 0.3  # the power of time that the moduli of a spectrum start to fall as
+_FROZEN = 1e3  # times the data's longest time: a mode that they cannot tell from a spring
 _THROUGH_OTHER_INSTRUMENTS = 2
 
 
@@ -27,7 +28,7 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     policy = chosen.policy
     margin = policy.plausible_with_misfit if chosen.errors.misfit else policy.plausible
     bar, near = chosen.fit.score + margin, []
-    found = [*_broad_spectrum(chosen, others), *_through_other_instruments(chosen, bar)]
+    found = [*_other_spectra(chosen, others), *_through_other_instruments(chosen, bar)]
     for other in (chosen, *(x.under(chosen.errors) for x in others)):
         if other.fit.score < bar:
             found.append(other)
@@ -45,10 +46,11 @@ def plausible(chosen: Choice, others: Sequence[Choice]) -> list[Choice]:
     return [*distinct.values()][1 : 1 + _MOST]
 
 
-def _broad_spectrum(chosen: Choice, others: Sequence[Choice]) -> Iterator[Choice]:
-    """Many modes, if a linear law has about as many numbers as a few frequencies can fix.
+def _other_spectra(chosen: Choice, others: Sequence[Choice]) -> Iterator[Choice]:
+    """A broad liquid and two solids, if a linear law has about all the numbers that cycles fix.
 
-    Matching the data was then no test of it, so its brevity is no evidence against them.
+    Matching the data was then no test of it, so its brevity is no evidence against them. The
+    spectra that match a few moduli lie between the fewest modes and a spring beside a dashpot.
     """
     tests, point = chosen.objective.data.experiments, chosen.fit.point
     spare = 2 * len(by_frequency(tests)) - chosen.size - chosen.objective.artefacts.size
@@ -57,14 +59,18 @@ def _broad_spectrum(chosen: Choice, others: Sequence[Choice]) -> Iterator[Choice
     if point.nonlinear_size or spare > 1 or not (parts and cycles):
         return
     space, scales = parts.fit.point.space, parts.objective.space.scales
-    times = np.log(np.geomspace(0.03 / scales.fastest, 30 / scales.slowest, _BROAD))
-    moduli = np.log(scales.modulus / _BROAD) - _SLOPE * (times + np.log(scales.omega))
-    start = PartPoint.of(
-        space, frozenset({"Maxwell"}), {"modulus": moduli, "relaxation_time": times}
-    )
-    fit = least_squares(parts.objective, start, tolerance=0.3)
-    if fit.chi2 < parts.fit.chi2 + chosen.policy.plausible:
-        yield replace(parts, fit=fit, unpolished=None)
+    shortest, longest = 1 / scales.fastest, 1 / scales.slowest
+    for names, times in (
+        ({"Maxwell"}, np.geomspace(0.03 * shortest, 30 * longest, 6)),
+        ({"Maxwell", "solvent"}, np.array([1 / scales.omega, _FROZEN * longest])),
+        ({"Maxwell"}, np.array([shortest / 2, 2 * longest, _FROZEN * longest])),
+    ):
+        moduli = scales.modulus / times.size * np.minimum(times * scales.omega, 30) ** -_SLOPE
+        logs = {"modulus": np.log(moduli), "relaxation_time": np.log(times)}
+        start = PartPoint.of(space, frozenset(names), logs)
+        fit = least_squares(parts.objective, start, tolerance=0.3)
+        if fit.chi2 < parts.fit.chi2 + chosen.policy.plausible:
+            yield replace(parts, fit=fit, unpolished=None)
 
 
 def _through_other_instruments(chosen: Choice, bar: float) -> Iterator[Choice]:

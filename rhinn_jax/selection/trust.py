@@ -5,11 +5,11 @@ from itertools import groupby
 
 import numpy as np
 
-from ..data import FlowCurve, LabTest
+from ..data import LabTest
 from ..rheometer.band import Kind, kind_of
 from .choice import Choice
+from .coverage import blind_side
 from .imagined import Imagined
-from .part_starts import frequency_sweeps
 from .policy import Policy
 from .result import Trust
 from .validation import smooth_errors
@@ -38,19 +38,11 @@ def misfits(choice: Choice, validated: bool) -> dict[Kind, float]:
         if unseen is None:
             unseen = min(policy.overfit * errors.mean(), policy.unmeasured)
         unseen = max(unseen, errors.mean())
-    tests = choice.objective.data.experiments
-    blind = _shows_one_kind(tests)
+    blind = blind_side(choice)
     found: dict[Kind, float] = {x: policy.unmeasured if blind else unseen for x in _IN_SHEAR}
     found |= {"n1": policy.unmeasured, "extension": policy.unmeasured}
     found |= {kind: float(errors[kinds == kind].mean()) for kind in found if kind in kinds}
     return {kind: max(x, policy.resolution) for kind, x in found.items()}
-
-
-def _shows_one_kind(tests: Sequence[LabTest]) -> bool:
-    """Flow curves alone show no elasticity, and frequency sweeps alone no thinning."""
-    return all(isinstance(x, FlowCurve) for x in tests) or len(frequency_sweeps(tests)) == len(
-        tests
-    )
 
 
 def trust(

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import FlowCurve
 from ..rheometer import Band
 from .advice import next_experiments
 from .choice import Choice
+from .coverage import coverage_gaps
 from .imagined import Imagined, creeps, differences
 from .least_squares import covariance
-from .part_starts import frequency_sweeps
 from .result import Verdict
 from .trust import measured_kinds, misfits, trust
 
@@ -112,32 +111,3 @@ def _reach(chosen: Choice, band: Band) -> list[Imagined]:
         *(Imagined("transient", rate=x, duration=strain / x, rest=rest) for x in rates),
         *creeps(band, (amplitude * np.array([0.01, 0.1, 1])).tolist(), rest),
     ]
-
-
-def coverage_gaps(choice: Choice) -> list[str]:
-    """Doubts that no fit can settle, because the data never go there."""
-    scales, policy = choice.objective.space.scales, choice.policy
-    tests = choice.objective.data.experiments
-    if all(isinstance(x, FlowCurve) for x in tests):
-        return [
-            "Flow curves show only steady states, so elasticity and thixotropy would go unseen:"
-            " the law says nothing of start-up, oscillation or creep."
-        ]
-    if len(frequency_sweeps(tests)) == len(tests):
-        return [
-            "Frequency sweeps show only the linear response, so thinning or yielding would go"
-            f" unseen, as would times outside {1 / scales.fastest:.2g} to"
-            f" {1 / scales.slowest:.2g} s."
-        ]
-    gaps = []
-    if scales.strain < policy.strain_reach / 2:
-        gaps.append(
-            f"The strain never exceeds {scales.strain:.2g}, so yielding or thinning at larger"
-            " strains would go unseen."
-        )
-    if scales.fastest < policy.one_frequency * scales.slowest:
-        gaps.append(
-            f"All data are at one frequency ({scales.omega:.3g} rad/s), where γ̈ = −ω²γ, so"
-            " laws that differ at every other frequency fit alike."
-        )
-    return gaps
