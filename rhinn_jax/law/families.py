@@ -109,6 +109,11 @@ def _dahl(modulus: Any, yield_strain: Any) -> Recipe:
     return Recipe({"rate": modulus, "stress*abs(rate)": -1 / yield_strain})
 
 
+def _dahl_solvent(modulus: Any, yield_strain: Any, solvent_viscosity: Any) -> Recipe:
+    viscous = {"accel": solvent_viscosity, "rate*abs(rate)": solvent_viscosity / yield_strain}
+    return Recipe(_dahl(modulus, yield_strain).terms | viscous)
+
+
 def _bouc_wen(modulus: Any, yield_strain: Any, share: Any) -> Recipe:
     """`share` is β / (α + β), and the yield strain is 1 / (α + β)."""
     terms = {"stress*abs(rate)": -share, "rate*abs(stress)": share - 1}
@@ -181,6 +186,7 @@ ELLIS = Family("Ellis-Maxwell", _ellis)
 WHITE_METZNER = Family("White-Metzner", _white_metzner)
 WHITE_METZNER_SOLVENT = Family("White-Metzner with solvent", _white_metzner_solvent)
 DAHL = Family("Dahl", _dahl)
+DAHL_SOLVENT = Family("Dahl with solvent", _dahl_solvent)
 BOUC_WEN = Family("Bouc-Wen", _bouc_wen)
 SARAMITO_2007 = Family("Saramito (n = 1)", _saramito_2007)
 SARAMITO = Family("Saramito", _saramito)
@@ -190,8 +196,8 @@ RHINN = Family("RhINN Eq. 5", _rhinn)
 
 ONE_EQUATION = (
     *(NEWTONIAN, HOOKEAN, MAXWELL, KELVIN_VOIGT, JEFFREYS, ZENER, ELLIS, WHITE_METZNER),
-    *(WHITE_METZNER_SOLVENT, DAHL, BOUC_WEN, SARAMITO_2007, SARAMITO, SARAMITO_SOLVENT, KDR),
-    RHINN,
+    *(WHITE_METZNER_SOLVENT, DAHL, DAHL_SOLVENT, BOUC_WEN, SARAMITO_2007, SARAMITO),
+    *(SARAMITO_SOLVENT, KDR, RHINN),
 )
 
 # The paper's Eq. 5 with its Table 1 as printed, in the order C1 to C6. C3 is not physical.

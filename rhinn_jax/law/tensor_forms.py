@@ -162,6 +162,7 @@ _EXACT: _Forms = {
     families.WHITE_METZNER: _white_metzner,
     families.WHITE_METZNER_SOLVENT: _white_metzner,
     families.DAHL: lambda **parameters: _assembled("plasticity", **parameters),
+    families.DAHL_SOLVENT: lambda **parameters: _assembled("plasticity", **parameters),
     state_families.TWO_MODES: _modes,
     state_families.TWO_MODES_SOLVENT: _modes,
     state_families.THREE_MODES: _modes,
