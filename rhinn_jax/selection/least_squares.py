@@ -48,6 +48,7 @@ def least_squares(
     guess: np.ndarray | None = None,
     *,
     hopeless: float = np.inf,
+    worst: float = np.inf,
     tolerance: float = 0.05,
     steps: int = 40,
     without: np.ndarray | None = None,
@@ -57,6 +58,7 @@ def least_squares(
     Args:
         guess: What to start the integrator from. By default, the smoothed data or rest.
         hopeless: Stop early once χ² shows no prospect of coming under this.
+        worst: Stop if the first few steps leave χ² above this, whatever its prospects.
         tolerance: Stop when an undamped step promises less than this.
         steps: The most trial steps.
         without: The slots that do not count. They are still simulated.
@@ -82,7 +84,7 @@ def least_squares(
             FitStatus.CONVERGED: promise < tolerance * max(1, chi2 / expected),
             FitStatus.STALLED: damping > _STUCK,
             FitStatus.OUT_OF_STEPS: trials >= steps,
-            FitStatus.ABANDONED: trials > 3 and chi2 - 2 * promise > hopeless,
+            FitStatus.ABANDONED: trials > 3 and (chi2 > worst or chi2 - 2 * promise > hopeless),
         }
         if status := next((end for end, reached in ends.items() if reached), None):
             break

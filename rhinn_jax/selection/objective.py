@@ -72,6 +72,11 @@ class Objective:
         priors = [np.full(x.offset.size, gone[x.record]) for x in self._unknowns]
         return ~np.concatenate([slots[self._slots], *priors, gone[self._instrument.records]])
 
+    @property
+    def blank_chi2(self) -> float:
+        """Of a response that is zero throughout."""
+        return float(self._value @ self._value)
+
     @cached_property
     def guess(self) -> np.ndarray | None:
         is_free = isinstance(self.space.template, Law)

@@ -10,15 +10,17 @@ from ..law.families import Family
 from .coordinates import TermForm, TermPoint
 from .dataset import Dataset
 from .evidence import Errors
+from .imitation import imitating
 from .least_squares import FitResult, least_squares
 from .objective import Objective
-from .proposals import Proposal, family_starts, neighbours
+from .proposals import Proposal, family_starts, neighbours, smoothed_derivatives
 from .search import Search
 from .space import Space
 
 _MAX_ROUNDS = 7
 _FITS_A_ROUND = 10
 _SHORTLIST = 12
+_RUNAWAY = 30.0  # times the χ² of a law that does not respond at all
 
 
 class TermSearch(Search):
@@ -61,7 +63,10 @@ class TermSearch(Search):
         bar = 1.3 * self._chi2_to_beat(point.form.size) + self.policy.window
         if point.form.classical:  # each is reported, however poor
             bar = self.fits[point.form].chi2 if point.form in self.fits else np.inf
-        self.keep(least_squares(self.objective, point, guess, hopeless=bar, steps=steps))
+        worst = _RUNAWAY * self.objective.blank_chi2 if self.fits else np.inf
+        self.keep(
+            least_squares(self.objective, point, guess, hopeless=bar, worst=worst, steps=steps)
+        )
 
     def _chi2_to_beat(self, size: int) -> float:
         """The least χ² of the physical laws that are no longer than `size`."""
@@ -71,10 +76,15 @@ class TermSearch(Search):
 
     def add_families(self, families: Sequence[Family], spread: int = 1) -> None:
         """Fit each family from several starts, simplest first, so that it can inherit values."""
+        series = [x.series for x in self.objective.data.series.values()]
+        stressed = any(x.control == "stress" for x in series) and not self.space.template.states
+        signals = smoothed_derivatives(series) if stressed else None
         for family in families:
             size = len(family.parameters)
             relatives = self.families()[:1] if size > 2 else []
-            starts = family_starts(self.space, family, relatives, spread * (size > 2))
+            starts = [*family_starts(self.space, family, relatives, spread * (size > 2))]
+            if signals and relatives:
+                starts[0] = imitating(relatives[0].point, starts[0], signals)
             for start in starts if self.policy.allows(size, 0) else ():
                 if self.spent < self.effort / 2 or start.form not in self._tried:
                     self.attempt(start)
