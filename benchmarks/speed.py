@@ -79,7 +79,7 @@ def call_of(name: str, folder: Path) -> Callable[[], Any]:
 
 def child(report: Path, words: list[str]) -> None:
     """Run a command, or a function twice, and write what JAX spent on each stage."""
-    from rhinn_jax.cli import app
+    from rhinn_jax.cli.commands import app
     from rhinn_jax.cli.running import run
 
     spans: list[tuple[float, float, str]] = []

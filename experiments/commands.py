@@ -1,5 +1,6 @@
 """What the studies share: their options, their start, and their tables."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from rhinn_jax.cli.running import output_folder, progress, run, say
+from rhinn_jax.cli.usage import application
 
 if TYPE_CHECKING:
     from rhinn_jax.sweep import Grid, Row, Study
@@ -17,9 +19,7 @@ Seeds = Annotated[int, typer.Option(min=1, max=1000, help="Networks of each kind
 
 
 def main(command: Callable[..., None], accelerators: bool = True) -> None:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(command)
-    run(app, accelerators)
+    run(lambda: application(command)(sys.argv[1:]), accelerators)
 
 
 def swept(study: Callable[[], "Study"], out: Path, grid: "Grid", preset: Preset) -> "list[Row]":

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rhinn_jax as rj
-from rhinn_jax.cli import app
+from rhinn_jax.cli.commands import app
 from rhinn_jax.selection import select
 from tests.materials import cycles, linear, maxwell
 

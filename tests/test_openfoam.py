@@ -17,7 +17,7 @@ from scipy.linalg import expm
 
 import rhinn_jax as rj
 from rhinn_jax import assemblies, protocols
-from rhinn_jax.cli import app
+from rhinn_jax.cli.commands import app
 from rhinn_jax.law import read_model
 from rhinn_jax.openfoam import write_openfoam
 from rhinn_jax.openfoam.cases import mean_relaxation_time

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rhinn_jax import InputError, assemblies, read, save_law
-from rhinn_jax.cli import app
+from rhinn_jax.cli.commands import app
 from rhinn_jax.files import write_csv
 
 slow = pytest.mark.slow

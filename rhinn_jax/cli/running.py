@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import gc
 import io
 import os
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from ..cache import use_cache
 from ..errors import InputError, NoLawFound
 
 
@@ -40,13 +42,15 @@ def run(command: Callable[[], object], accelerators: bool = False) -> None:
     except NoLawFound as fault:
         _exit(f"No law found. {fault}", 1)
     except OSError as fault:
+        if sys.platform == "win32" and fault.errno == errno.EINVAL and not fault.filename:
+            os._exit(1)  # a closed pipe, as Windows reports it. Typer answers EPIPE alike
         _exit(
             f"{fault.filename or 'A file'}: {fault.strerror or fault}. Check the path, its"
             " permissions and the free space. No file is left half written.",
             2,
         )
-    except SystemExit as stop:
-        if stop.code != 130:  # what Typer makes of Ctrl-C
+    except (SystemExit, KeyboardInterrupt) as stop:
+        if isinstance(stop, SystemExit) and stop.code != 130:  # what Typer makes of Ctrl-C
             raise
         say("Interrupted. No file is left half written.")
         os._exit(130)  # compiled work on other threads cannot be cancelled
@@ -59,12 +63,7 @@ def _exit(message: str, status: int) -> NoReturn:
 
 def _configure_jax() -> None:
     """Defaults that JAX reads on import and that worker processes inherit."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rhinn-jax"
-    with contextlib.suppress(OSError):
-        cache.mkdir(parents=True, exist_ok=True)
-    if os.access(cache, os.W_OK):
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    use_cache()
     # diffrax otherwise keeps host callbacks, and JAX does not cache programs that have them.
     os.environ.setdefault("EQX_ON_ERROR", "nan")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host's matrices are small
