@@ -161,6 +161,14 @@ def test_an_assemblys_jacobian_matches_finite_differences(control):
         assert_allclose(at.sensitivity[..., column, index] / size, difference / size, atol=1e-3)
 
 
+@pytest.mark.parametrize("relaxation_time", [300.0, 1e4])
+def test_a_very_slow_mode_has_maxwells_normal_stress_in_a_large_cycle(relaxation_time):
+    law = assemblies.MAXWELL(modulus=1.0, relaxation_time=relaxation_time)
+    cycle = protocols.oscillation(10.0, 1.0, points=64)
+    (found,) = solve(law, Grid.of([cycle], law, resolution=0.5))
+    assert_allclose(found.n1, found.strain**2 + 10.0**2 / 2, rtol=0.02)  # as λω grows without bound
+
+
 def test_laws_that_share_calls_get_exactly_what_they_get_alone():
     laws = [assemblies.MAXWELL(modulus=[9.0, 2.0], relaxation_time=[x, 3.0]) for x in range(1, 13)]
     grid = Grid.of([protocols.startup(2.0, 5.0, points=20)], laws[0])

@@ -36,6 +36,7 @@ _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which ste
 _SHORTLIST = 3
 _FEW_MODES = 3
 _SCOUTING = 0.6  # of the effort
+_FAR_BEHIND = 150.0  # in score
 _PATIENCE = 2  # further rounds after one that finds no better law, while a misfit remains
 
 Start = tuple[PartPoint, np.ndarray | None]  # and a guess for the integrator
@@ -50,6 +51,7 @@ class PartSearch(Search):
         super().__init__(objective, CALLS_AT_ONCE)
         self.menu, self._may_grow = menu, True
         self._origins: set[Form] = set()  # the starts, which stay as rivals of whatever wins
+        self._shelved: list[Start] = []  # laws far behind, not scored under the present errors
         self._pace = 1.0  # cheap fits take more steps
         assert isinstance(objective.space, PartSpace)
         self.space = objective.space
@@ -90,9 +92,27 @@ class PartSearch(Search):
         return sorted({id(fit): fit for fit in kept}.values(), key=lambda fit: fit.score)
 
     def _refit(self) -> None:
-        entries, self.fits = [(x.point, x.guess) for x in self._contenders()], {}
-        self._fit_all(entries[2:], 0)
-        self._fit_all(entries[:2], 4 if self.is_exhausted else 8)
+        fits, near = self._contenders(), []
+        # With an artefact allowed for, a somewhat shorter law may catch up from any distance.
+        beside = (
+            {x.point.form for x in self.representatives(fits[0].point.form.size)} if fits else ()
+        )
+        for x in fits:
+            is_near = x.score < fits[0].score + _FAR_BEHIND or x.point.form in beside
+            (near if is_near else self._shelved).append((x.point, x.guess))
+        leaders, self.fits = sum(x.score < fits[0].score + _FAR_BEHIND for x in fits[:2]), {}
+        self._fit_all(near[leaders:], 0)
+        self._fit_all(near[:leaders], 4 if self.is_exhausted else 8)
+
+    def _settle_errors(self) -> None:
+        """The laws far behind are scored once at the end, and only if the search may need them."""
+        super()._settle_errors()
+        if self.objective.errors.misfit and not self.is_exhausted:
+            self._unshelve()
+
+    def _unshelve(self) -> None:
+        entries, self._shelved = self._shelved, []
+        self._fit_all(entries, 0)
 
     def _fit_all(self, entries: Sequence[Start], steps: int) -> list[FitResult]:
         """Fit from each point and guess. Those that ran are returned, the most promising first."""
@@ -142,7 +162,8 @@ class PartSearch(Search):
     def take_over(self, scout: "PartSearch") -> None:
         """Start from the laws that a search on some of the tests has found, with what it left."""
         self.spent, self._origins = scout.spent, scout._origins
-        self.race([(x.point, None) for x in scout._contenders()], ((0, 4), (4, 2), (10, 0)))
+        points = [*(x.point for x in scout._contenders()), *(x for x, _ in scout._shelved)]
+        self.race([(x, None) for x in points], ((0, 4), (4, 2), (10, 0)))
         self._settle_errors()
 
     def confirmed(self) -> "PartSearch":
@@ -154,14 +175,16 @@ class PartSearch(Search):
         data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if fine else 1)
         finer = PartSearch(Objective(self.space, data, old.errors, old.artefacts), self.menu)
         finer.fits, finer._origins, finer.spent = self.fits, self._origins, self.spent
+        finer._shelved = self._shelved
         finer._refit()
-        if close and old.errors.misfit:
+        if close and (old.errors.misfit or self.is_exhausted):
             finer.prune()
         finer._settle_errors()
-        if not old.errors.misfit:
+        if not (old.errors.misfit or self.is_exhausted):
             finer.effort = finer.spent + self.effort / 10
-            finer._may_grow = bool(finer.objective.errors.misfit) and not self.is_exhausted
+            finer._may_grow = bool(finer.objective.errors.misfit)
             finer.explore()
+        finer._unshelve()
         return finer
 
     def _neighbours(self, fit: FitResult) -> list[PartPoint]:

@@ -11,6 +11,9 @@ for that:
 
     δγ̇ = −(σ + I γ̈ − σ_imposed − Σ σ_τ F_τ⁻¹ F) / (I/h + Σ (σ_γ̇ − σ_τ F_τ⁻¹ F_γ̇))
 
+A state holds τ_xx − τ_xy² in place of τ_xx, because elastic shear leaves that as it is. Otherwise
+the error in a cycle's work would pile up in τ_xx for as many cycles as a slow mode remembers.
+
 Newton's method is not differentiated. One further step from its root has the right derivative.
 """
 
@@ -52,6 +55,16 @@ class Lanes(NamedTuple):
 
 Known = dict[str, Any]
 Slots = Callable[[Sequence[str], Known], list[Any]]
+
+
+def components(state: Sequence[Any]) -> list[Any]:
+    """τ, from the first rows of a state."""
+    return [state[0] + state[1] ** 2, *state[1:]]
+
+
+def as_state(tensor: Sequence[Any]) -> list[Any]:
+    """The inverse of `components`."""
+    return [tensor[0] - tensor[1] ** 2, *tensor[1:]]
 
 
 def _kept(values: Any, one: Array) -> Any:
@@ -109,7 +122,7 @@ class _Node(NamedTuple):
             (old + reach * breaking) * (1 / (1 + reach * (breaking + healing)))
             for old, (breaking, healing) in zip(self.anchor[TENSOR:], kinetics, strict=False)
         ]
-        known |= variables(tensor, shares)
+        known |= variables(components(tensor), shares)
         return known | dict(zip(_OF_STRESS, slots(_OF_STRESS, known), strict=True)), shares
 
     def slots_near(self, unknowns: Sequence[Array], names: Sequence[str]) -> Slots:
@@ -124,7 +137,8 @@ class _Node(NamedTuple):
     def residuals(self, unknowns: Sequence[Array], slots: Slots) -> list[Array]:
         """F, and then each mode's share of the stress."""
         known, _ = self.known(unknowns, slots)
-        rows = zip(unknowns, self.anchor, self.law.evaluate(RATES, known), strict=False)
+        xx, xy, *others = self.law.evaluate(RATES, known)
+        rows = zip(unknowns, self.anchor, (xx - 2 * known["xy"] * xy, xy, *others), strict=False)
         return [*(x - a - self.step.reach * f for x, a, f in rows), self.stresses(known)[0]]
 
     def imposed(self) -> Array:
@@ -211,7 +225,8 @@ def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Ar
         unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled, "broken", *node.law.parameters)
     )
     step = node.newton(unknowns, slots, coupled)
-    spoilt = jnp.where(jnp.minimum(unknowns[0], unknowns[2]) > _NOT_POSITIVE, 0.0, jnp.nan)
+    xx, _, yy, *_ = components(unknowns)
+    spoilt = jnp.where(jnp.minimum(xx, yy) > _NOT_POSITIVE, 0.0, jnp.nan)
     tensor = [x + spoilt + y for x, y in zip(unknowns, step.tensor(), strict=False)]
     rate = unknowns[-1] + step.rate
     known, shares = node.known([*tensor, rate], slots)

@@ -12,7 +12,7 @@ from ..response import Response
 from ..stability import growth_of
 from .bdf import Step
 from .layout import Grid
-from .modal import SIGNALS, TENSOR
+from .modal import SIGNALS, TENSOR, as_state
 from .sharing import LANES
 from .shooting import VARIABLES, Shooting
 from .solution import NORMAL_STRESS, Solution, responses
@@ -91,7 +91,7 @@ class ModalSolver:
             if not chain.cyclic:
                 start[-SIGNALS:, :, 0] = np.array([stress, strain, rate])[:, None]
             if stress and not chain.cyclic:
-                tensor = law.nudged(_NUDGE * directions).loaded(stress, rate)
+                tensor = as_state(law.nudged(_NUDGE * directions).loaded(stress, rate))
                 tensor = np.array(np.broadcast_arrays(*tensor, start[0].T)[:-1]).transpose(0, 2, 1)
                 start[:TENSOR, :, 0] = tensor[..., 0]
                 start[:TENSOR, :, 1:] = (tensor[..., 1:] - tensor[..., :1]) / _NUDGE

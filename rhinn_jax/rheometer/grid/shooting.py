@@ -224,6 +224,9 @@ def _towards(state: np.ndarray, change: np.ndarray) -> np.ndarray:
     stretch, growth = 1 + state[:, [0, 2, 3]], change[:, [0, 2, 3]]
     excess = np.where(growth > 0, growth / _MOST_GAIN, -growth / _MOST_LOSS) / np.abs(stretch)
     moved = state + change / np.maximum(excess.max(axis=(1, 2)), 1)[:, None, None]
-    largest = np.sqrt(np.abs((1 + moved[:, 0]) * (1 + moved[:, 2])))
+    # τ + I stays positive definite: with the state's first row w, (1 + w)(1 + yy) > −yy xy².
+    largest = np.sqrt(
+        np.abs((1 + moved[:, 0]) * (1 + moved[:, 2]) / np.minimum(moved[:, 2], -1e-300))
+    )
     moved[:, 1] = np.clip(moved[:, 1], -largest, largest)
     return moved
