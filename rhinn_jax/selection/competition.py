@@ -75,7 +75,7 @@ def compete(
             else None
         )
         settled = single is not None and not leaves_structure(single)
-        is_last = single and settled and (single.size == 1 or not _seems_inelastic(tests))
+        is_last = single and settled and not _may_mimic_parts(single, tests)
         assembled = None
         if early or not (only_free or is_last):
             progress("Searching over physical parts")
@@ -114,6 +114,12 @@ def _plainness(choice: Choice) -> tuple[int, int, int]:
     artefacts, form = choice.objective.artefacts.size, choice.fit.point.form
     rank = 1 if isinstance(choice.law, Assembly) else 0 if form.classical else 2
     return choice.size + artefacts, artefacts, rank
+
+
+def _may_mimic_parts(single: Choice, tests: Sequence[LabTest]) -> bool:
+    """Whether an equation that reaches the noise could be standing in for a shorter assembly."""
+    long = single.size > single.policy.patchwork and not single.fit.point.form.classical
+    return long or (single.size > 1 and _seems_inelastic(tests))
 
 
 def _seems_inelastic(tests: Sequence[LabTest]) -> bool:

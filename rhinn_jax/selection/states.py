@@ -57,6 +57,8 @@ def add_states(
 def leaves_structure(choice: Choice) -> bool:
     """Whether no short law, physical or not, brings the residual down to noise."""
     search, size = choice.search, choice.size
+    if choice.misfit > choice.policy.tolerable_misfit:  # no unphysical law excuses that much
+        return True
     fits = [choice.fit, *search.ranked()[:8]]
     short = [fit for fit in fits if choice.errors.misfit or not Choice.of(search, fit).is_patchwork]
     # Patches that only mimic a shorter, unphysical law do not point to a state.
