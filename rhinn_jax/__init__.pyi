@@ -19,10 +19,12 @@ from .law import PAPER_LIBRARY as PAPER_LIBRARY
 from .law import PARTS as PARTS
 from .law import RICH_LIBRARY as RICH_LIBRARY
 from .law import Assembly as Assembly
+from .law import Condition as Condition
 from .law import Law as Law
 from .law import Library as Library
 from .law import Parameter as Parameter
 from .law import Part as Part
+from .law import ShiftedLaw as ShiftedLaw
 from .law import Term as Term
 from .law import assemblies as assemblies
 from .law import families as families

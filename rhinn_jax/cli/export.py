@@ -7,7 +7,7 @@ import typer
 
 from ..errors import InputError
 from ..files import refuse_to_overwrite, write_atomically
-from .models import Model, ModelName, open_model
+from .models import Model, ModelName, Temperature, open_model
 from .running import say
 
 Form = Literal["numpy", "jax", "c", "latex", "openfoam"]
@@ -29,6 +29,7 @@ def export(
     tensor: Annotated[
         bool, typer.Option("--tensor", help="Export a classical equation in its tensor form.")
     ] = False,
+    temperature: Temperature = None,
     rate: Annotated[
         float | None, _of_the_cases("In 1/s. By default a tenth of the largest in the data.")
     ] = None,
@@ -39,7 +40,8 @@ def export(
     options = {name: x for name, x in (("rate", rate), ("density", density)) if x is not None}
     if options and form != "openfoam":
         raise InputError(f"--{min(options)} applies only to --to openfoam. Leave it out.")
-    opened = _as_tensor(open_model(model)) if tensor else open_model(model)
+    opened = open_model(model).at(temperature)
+    opened = _as_tensor(opened) if tensor else opened
     if form == "openfoam":
         _to_openfoam(opened, out, options)
     elif out is None:

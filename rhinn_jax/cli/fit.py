@@ -16,6 +16,7 @@ from .running import output_folder, progress, say
 
 if TYPE_CHECKING:
     from ..data import LabTest
+    from ..law import ShiftedLaw
     from ..selection import Model
 
 _TABLE = "parameters.csv"
@@ -73,13 +74,13 @@ def fit(
     results.show(found, out)
 
 
-def _model(name: str) -> tuple["Model", list[Path]]:
+def _model(name: str) -> tuple["Model | ShiftedLaw", list[Path]]:
     """A classical model by its name, or the law in a file. `./maxwell` names a file."""
     from ..discovery import model_named
 
     if name == "carbopol" or Path(name).suffix or Path(name).name != name:
         opened = open_model(name)
-        return opened.law, opened.files
+        return opened.shifted or opened.law, opened.files
     return model_named(name), []
 
 
@@ -118,7 +119,7 @@ def _by_file(tests: Sequence["LabTest"]) -> dict[str, list["LabTest"]]:
 
 
 def _fit_each(
-    model: "Model",
+    model: "Model | ShiftedLaw",
     samples: dict[str, list["LabTest"]],
     out: Path,
     kinds: Sequence[str],

@@ -1,6 +1,5 @@
 """`rhinn predict`: drive a law with what some tests imposed."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +8,10 @@ import typer
 
 from ..errors import InputError
 from ..files import refuse_to_overwrite
-from . import inputs
+from . import at_conditions, inputs
 from .models import ModelName, WithBand, open_model
 from .running import say
-from .tables import Figure, band_columns, extremes, heading, require_figure_format, tidy_columns
+from .tables import Figure, band_columns, heading, require_figure_format, tidy_columns
 
 if TYPE_CHECKING:
     from ..data import LabTest
@@ -46,19 +45,28 @@ def predict(
     refuse_to_overwrite(filter(None, (out, figure)), [*opened.files, *files])
     require_figure_format(figure)
     tests, _ = inputs.load(files, columns, units, given, only, both_signals=False)
+    every, left_out = tests, at_conditions.left_out(opened, tests)
+    if not (tests := [x for x in every if x not in left_out]):
+        raise InputError(f"Experiment {every[0].name!r}: {left_out[every[0]]}. Hold it.")
     try:
-        predictions = predict_all(opened.law, tests, steady)
+        predictions = predict_all(opened.shifted or opened.law, tests, steady)
     except InputError as fault:
         raise InputError(f"{model} on {', '.join(map(str, files))}: {fault}") from None
     pairs = list(zip(tests, predictions, strict=True))
     banded = opened if band else opened.without_band()
     bounds = banded.bounds(lambda x: x.around(tests, predictions, steady), len(tests))
-    blocks = [_columns(*pair) | band_columns(x) for pair, x in zip(pairs, bounds, strict=True)]
-    write_table(out, blocks, order=_as_read(tests))
+    blocks = {x: _columns(x, y) | band_columns(z) for (x, y), z in zip(pairs, bounds, strict=True)}
+    blocks |= {x: {"experiment": x.name} | _given(x) for x in left_out}
+    if opened.shifted:
+        blocks = {x: block | at_conditions.column(x) for x, block in blocks.items()}
+    write_table(out, [blocks[x] for x in every], order=_as_read(every))
 
     for test, prediction in pairs:
         print(f"{test.name!r}: {_outcome(test, prediction)}")
-    opened.warn(extremes(predictions) | {"omega": [x for test in tests for x in _omegas(test)]})
+    for test, reason in left_out.items():
+        say(f"Left out {test.name!r}, whose rows are empty: {reason}.")
+    at_conditions.warn(opened, tests)
+    opened.warn(at_conditions.reached(opened, tests, predictions))
     say(f"Wrote {out}")
     if figure:
         from ..report import save_figure, tests_figure
@@ -80,11 +88,6 @@ def _as_read(tests: Sequence["LabTest"]) -> Any:
     return order if np.diff(rows[order], axis=0).any(axis=1).all() else None
 
 
-def _omegas(test: "LabTest") -> list[float]:
-    period = getattr(test, "period", None)
-    return [2 * math.pi / period] if period else list(getattr(test, "omega", ()))
-
-
 def _columns(test: "LabTest", prediction: Any) -> dict[str, Any]:
     """The file's own imposed signals, the prediction, and the measurement if there is one."""
     from ..data import Experiment
@@ -95,9 +98,14 @@ def _columns(test: "LabTest", prediction: Any) -> dict[str, Any]:
     else:
         columns = {"experiment": test.name, **stated(test, ())}
         columns |= {heading(signal): x for signal, x in signals_of(prediction).items()}
-    for signal, values in signals_of(test).items():
-        columns["measured_" * (signal in test.measured) + heading(signal)] = values
-    return columns
+    return columns | _given(test)
+
+
+def _given(test: "LabTest") -> dict[str, Any]:
+    from ..readers.tidy import signals_of
+
+    signals = signals_of(test).items()
+    return {"measured_" * (name in test.measured) + heading(name): x for name, x in signals}
 
 
 def _outcome(test: "LabTest", prediction: Any) -> str:

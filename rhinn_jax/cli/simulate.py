@@ -10,7 +10,7 @@ import typer
 
 from ..errors import InputError
 from ..files import refuse_to_overwrite
-from .models import Model, ModelName, WithBand, open_model
+from .models import Model, ModelName, Temperature, WithBand, open_model
 from .running import say
 from .tables import Figure, band_columns, extremes, heading, require_figure_format, tidy_columns
 
@@ -73,6 +73,7 @@ def simulate(
     flow: Annotated[_Flow | None, _setting("Of a steady rate.")] = None,
     cycles: Annotated[int | None, _setting("Oscillate from rest, not steadily.", min=1)] = None,
     points: Annotated[int | None, _setting("Samples in a cycle or stage.", min=8)] = None,
+    temperature: Temperature = None,
     out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the table.")] = None,
     figure: Figure = None,
     band: WithBand = True,
@@ -92,7 +93,7 @@ def simulate(
 
     from ..readers.tidy import write_table
 
-    opened = open_model(model)
+    opened = open_model(model).at(temperature)
     refuse_to_overwrite(filter(None, (out, figure)), opened.files)
     require_figure_format(figure)
     run = _flow_curve if test == "flow-curve" else _sweep if "sweep" in test else _time_series
@@ -102,7 +103,7 @@ def simulate(
     print("\n".join(_first(results.lines + results.failures)))
     opened.warn(results.reached | {"omega": settings.get("omega", [])})
     if out:
-        write_table(out, results.table)
+        write_table(out, [block | opened.stated() for block in results.table])
         say(f"Wrote {out}")
     if figure:
         from ..report import canvas, protocol_figures

@@ -42,7 +42,7 @@ class Experiment(LabTest):
         before: The imposed rate or stress of that steady flow.
         previous: The record that this one follows without a pause. Its start is then "continued".
         period: Of an oscillation, if known. By default it is found from the data.
-        conditions: The `temperature`, `geometry` and `inertia` of `Conditions`.
+        conditions: The `temperature`, `geometry`, `inertia` and `at` of `Conditions`.
     """
 
     def __init__(
@@ -84,8 +84,24 @@ class Experiment(LabTest):
         arguments |= {"name": self.name, "control": self.control, "start": self._start}
         arguments |= {"before": self.before, "previous": self.previous, "period": self._period}
         arguments |= {"n1": None if self.n1 is None else self.n1[rows], "flow": self.flow}
-        arguments |= self.conditions(rows)
-        return self._from_here(Experiment(self.time[rows], **arguments | changes), rows)
+        arguments |= {"time": self.time[rows], **self.conditions(rows)}
+        return self._from_here(Experiment(**arguments | changes), rows)
+
+    def rescaled(
+        self, time: float, stress: float, previous: Experiment | None = None
+    ) -> Experiment:
+        """As for any test. `previous` is the record that it continues, rescaled likewise."""
+        factors = {"strain": 1.0, "rate": 1 / time, "stress": stress}
+        return self.replace(
+            np.s_[:],
+            **{signal: factors[signal] * x for signal, x in self.samples.items()},
+            time=time * self.time,
+            n1=None if self.n1 is None else stress * self.n1,
+            before=self.before and self.before * (stress if self.control == "stress" else 1 / time),
+            previous=previous,
+            period=self._period and time * self._period,
+            inertia=self.inertia and self.inertia * stress * time**2,
+        )
 
     def _lacks(self, signal: Control) -> InputError:
         columns = "strain or of rate" if signal == "strain" else "stress"

@@ -1,9 +1,11 @@
 """What every kind of test has: a name, a flow, and measured signals to compare a law with."""
 
 import abc
+import math
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict, get_args
+from typing import Any, Literal, NamedTuple, Self, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,11 +35,13 @@ class Conditions(TypedDict, total=False):
         temperature: In °C: one value, or one a row with NaN where it is unknown.
         geometry: Between parallel "plate"s the strain is that at the rim, and the stress 2M/πR³.
         inertia: Of motor and geometry, in Pa s²: the stress that a unit acceleration takes.
+        at: Any other conditions by name, such as `{"concentration": 2.0}`.
     """
 
     temperature: ArrayLike | None
     geometry: Geometry | None
     inertia: float | None
+    at: Mapping[str, float] | None
 
 
 class Source(NamedTuple):
@@ -66,7 +70,14 @@ class LabTest(abc.ABC):
         temperature: ArrayLike | None = None,
         geometry: Geometry | None = None,
         inertia: float | None = None,
+        at: Mapping[str, float] | None = None,
     ) -> None:
+        for name, x in at.items() if isinstance(at, Mapping) else [(None, at)] * (at is not None):
+            if not (isinstance(name, str) and isinstance(x, Real) and math.isfinite(x)):
+                raise self._error("`at` must give a finite number for each condition, by its name.")
+            if name == "temperature":
+                raise self._error("`at` is for other conditions. Give temperature= instead.")
+        self.at = {name: float(x) for name, x in (at or {}).items()}
         if geometry not in (None, *get_args(Geometry)):
             known = ", ".join(get_args(Geometry))
             raise self._error(f"geometry is {geometry!r}. Use one of: {known}.")
@@ -81,7 +92,12 @@ class LabTest(abc.ABC):
     def conditions(self, rows: np.ndarray | slice = np.s_[:]) -> Conditions:
         """Those under which the rows were measured."""
         temperature = None if self.temperature is None else self.temperature[rows]
-        return Conditions(temperature=temperature, geometry=self.geometry, inertia=self.inertia)
+        apparatus = Conditions(geometry=self.geometry, inertia=self.inertia)
+        return Conditions(temperature=temperature, at=self.at or None) | apparatus
+
+    @abc.abstractmethod
+    def rescaled(self, time: float, stress: float) -> Self:
+        """The test as it would be if all times and all stresses were so many times larger."""
 
     @property
     def held_temperature(self) -> float | None:

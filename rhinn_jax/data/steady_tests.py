@@ -39,6 +39,11 @@ class SteadyTest(LabTest):
         arguments |= columns | changes
         return self._from_here(type(self)(**arguments), rows)
 
+    def rescaled(self, time: float, stress: float) -> Self:
+        factors = {"rate": 1 / time, "omega": 1 / time, "strain": 1.0}
+        columns = ((name, x) for name, x in self._columns().items() if x is not None)
+        return self.replace(np.s_[:], **{k: factors.get(k, stress) * x for k, x in columns})
+
     @property
     def is_swept(self) -> bool:
         """Whether any setting changes. If none does, time or temperature was swept."""

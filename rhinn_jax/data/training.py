@@ -46,7 +46,7 @@ def require_trainable(tests: Sequence[LabTest]) -> None:
 def why_untrainable(x: LabTest) -> str | None:
     """What keeps the test from informing any law, if anything does."""
     if ramp := x.temperature_ramp:
-        return f"its temperature runs from {ramp[0]:.4g} to {ramp[1]:.4g} °C, and a law has one"
+        return f"its temperature runs from {ramp[0]:.4g} to {ramp[1]:.4g} °C, and must be held"
     if isinstance(x, SteadyTest):
         if any(credible_rows(x, signal).sum() >= FEWEST_ROWS for signal in x.measured):
             return None

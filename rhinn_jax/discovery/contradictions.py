@@ -11,7 +11,6 @@ import numpy as np
 
 from ..data import Experiment, FlowCurve, LabTest, Moduli
 from ..data.groups import SAME_FREQUENCY
-from ..data.lab_test import ramp_in
 from ..data.training import credible_rows
 from ..rheometer import harmonics
 
@@ -106,8 +105,6 @@ def _described(clash: _Meeting) -> str:
     sources = {x.tests[0].source and x.tests[0].source.file for x in (clash.first, clash.second)}
     repeated = clash.first.against == clash.second.against and len(sources) == 1 and all(sources)
     lead = "The sample changed between tests" if repeated else "Tests contradict each other"
-    if ramp := ramp_in(np.array([x.tests[0].held_temperature for x in clash[:2]], float)):
-        lead = f"Tests at {ramp[0]:.3g} and {ramp[1]:.3g} °C differ, and a law has one temperature"
     return f"{lead}: {clash.where}, {_named(clash.first)} gives {values}."
 
 

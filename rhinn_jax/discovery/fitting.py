@@ -6,11 +6,13 @@ from typing import Any
 
 from .. import selection
 from ..data import LabTest
+from ..data.levels import TEMPERATURE, Level, levels_of
 from ..errors import InputError, NoLawFound
 from ..files import PathLike, write_csv
-from ..law import assemblies, families, state_families
+from ..law import AnyLaw, ShiftedLaw, assemblies, families, state_families
 from ..selection import DEFAULT_POLICY, Model, Policy
-from .planning import plan
+from ..selection.shifts.search import condition_of
+from .levels import plan_by_level
 from .result import Discovery
 
 
@@ -39,12 +41,13 @@ def model_named(name: str) -> Model:
 
 
 def fit(
-    model: Model | str,
+    model: Model | ShiftedLaw | str,
     experiments: Sequence[LabTest] | LabTest,
     *,
     fix: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
     modes: int | None = None,
+    condition: str | None = None,
     held_out: Sequence[LabTest] = (),
     policy: Policy = DEFAULT_POLICY,
 ) -> Discovery:
@@ -56,6 +59,8 @@ def fit(
         fix: Values, in SI units, for the parameters that are not to be fitted.
         bounds: The lowest and highest value for others.
         modes: Of a classical assembly. By default it has as many as the data call for.
+        condition: What the law may depend on, if the tests differ in it. By default that is what
+            the model depends on, or else temperature. The limits hold at the reference.
         held_out: Tests on which to try the fitted law.
 
     Raises:
@@ -64,16 +69,28 @@ def fit(
     """
     model = model_named(model) if isinstance(model, str) else model
     tests = [experiments] if isinstance(experiments, LabTest) else experiments
-    planned = plan(tests, hold_out=False, policy=policy)
-    found = selection.fit_and_assess(
-        model, planned.training, fix=fix, bounds=bounds, modes=modes, policy=policy
-    )
+    if condition is None:
+        condition = model.condition.name if isinstance(model, ShiftedLaw) else TEMPERATURE
+    planned, levels = plan_by_level(tests, condition, False, policy)
+    if isinstance(model, ShiftedLaw):
+        model = _start_from(model, levels or levels_of(planned.training, condition), condition)
+    options = {"fix": fix, "bounds": bounds, "modes": modes, "policy": policy}
+    if levels:
+        found, across = selection.fit_across(model, levels, condition, **options)
+    else:
+        found, across = selection.fit_and_assess(model, planned.training, **options), None
     settings = {"fix": dict(fix or {}), "bounds": dict(bounds or {}), "modes": modes}
-    return Discovery.of(found, planned, held_out, "fit", settings)
+    return Discovery.of(found, planned, held_out, "fit", settings, None, across)
+
+
+def _start_from(law: ShiftedLaw, levels: Sequence[Level], condition: str) -> AnyLaw:
+    """The law where the new tests have their reference, if they state that."""
+    known = levels and condition == law.condition.name
+    return law.at(condition_of(levels, condition).reference) if known else law.law
 
 
 def fit_each(
-    model: Model | str,
+    model: Model | ShiftedLaw | str,
     samples: Mapping[str, Sequence[LabTest]],
     *,
     table: PathLike | None = None,

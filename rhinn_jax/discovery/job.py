@@ -10,12 +10,13 @@ from jaxtyping import PRNGKeyArray
 
 from .. import ado, selection
 from ..data import Experiment, LabTest, require_trainable, time_series
+from ..data.levels import TEMPERATURE
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection import DEFAULT_POLICY, Policy
 from ..selection.host import threads
 from ..selection.kinds import require_state_count
-from .planning import plan
+from .levels import plan_by_level
 from .result import Discovery
 
 
@@ -28,6 +29,7 @@ def discover(
     states: int | Literal["auto"] = "auto",
     tensor: bool = False,
     max_size: int | None = None,
+    condition: str = TEMPERATURE,
     held_out: Sequence[LabTest] | None = None,
     policy: Policy = DEFAULT_POLICY,
     progress: Callable[[str], None] = lambda _: None,
@@ -45,10 +47,15 @@ def discover(
             data decide between such equations and assemblies.
         tensor: Admits only assemblies, which are frame-invariant.
         max_size: The most numbers that the law may have.
+        condition: What the law may depend on, if the tests differ in it: their temperature, or a
+            name in their `at`.
         held_out: Experiments on which to test the law. By default, part of any long amplitude
             sweep is set aside; pass `[]` to train on all of it.
         policy: The penalties and thresholds that decide the result.
         progress: Called with a description of each stage.
+
+    Returns:
+        The law with its evidence. From tests at several temperatures it is a `ShiftedLaw`.
 
     Raises:
         InputError: If no experiment can be trained on.
@@ -74,13 +81,23 @@ def discover(
     settings = {"states": states, "tensor": tensor, "max_size": max_size}
     settings["key"] = np.asarray(jax.random.key_data(key)).tolist()
     tests = time_series(experiments) if method == "paper" else experiments
-    planned = plan(tests, hold_out=held_out is None, policy=policy)
+    planned, levels = plan_by_level(tests, condition, held_out is None, policy)
+    options = {"states": count, "tensor": tensor, "policy": policy}
+    if levels:
+        if method == "paper":
+            raise InputError(
+                f"The tests differ in {condition}, and the paper's method has no place for that."
+                " Use the default method, or pick tests with --only."
+            )
+        found, across = selection.select_across(
+            levels, condition, library, progress=progress, **options
+        )
+        return Discovery.of(found, planned, held_out or (), method, settings, None, across)
     if method == "paper":
         trained = ado.fit(planned.training, key=key, library=library, progress=progress)
         found = selection.assess(trained.law, planned.training, policy=policy)
         planned.notes.extend(trained.notes())
     else:
-        options = {"states": count, "tensor": tensor, "policy": policy}
         trained, found = _propose_and_select(planned.training, key, library, progress, options)
     return Discovery.of(
         found, planned, held_out or (), method, settings, trained and trained.losses

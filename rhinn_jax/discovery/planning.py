@@ -64,7 +64,7 @@ def plan(experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAUL
         if reason := _objection(experiment, _noise(experiment, description) > limit, amplitudes):
             left_out.setdefault(reason, []).append(experiment)
             del described[experiment]
-    notes = [f"Left out {_listed(group)}: {reason}." for reason, group in left_out.items()]
+    notes = [f"Left out {listed(group)}: {reason}." for reason, group in left_out.items()]
     if not (described or steady):
         raise NoLawFound(" ".join([*notes, "Measure at larger amplitudes, or check the columns."]))
 
@@ -73,9 +73,9 @@ def plan(experiments: Sequence[LabTest], hold_out: bool, policy: Policy = DEFAUL
     held_out: list[LabTest] = [x for sweep in sweeps for x in spare(sweep, policy.most_of_a_sweep)]
     training = [x for x in usable if x not in held_out]
     if held_out:
-        notes.append(f"Held out {_listed(held_out)}, to test the law between trained amplitudes.")
+        notes.append(f"Held out {listed(held_out)}, to test the law between trained amplitudes.")
     if notes:
-        notes.append(f"Trained on {_listed(training)}.")
+        notes.append(f"Trained on {listed(training)}.")
     suspects = [
         f"{x.name!r}: {'; '.join(s)}" for x, (*_, s) in described.items() if s and x in training
     ]
@@ -150,6 +150,6 @@ def _copies(tests: Sequence[LabTest]) -> Iterator[tuple[LabTest, LabTest]]:
             alike.append((x, table))
 
 
-def _listed(experiments: Sequence[LabTest]) -> str:
+def listed(experiments: Sequence[LabTest]) -> str:
     names, more = [repr(x.name) for x in experiments[:_MOST_LISTED]], experiments[_MOST_LISTED:]
     return ", ".join(names) + (f" and {len(more)} more" if more else "")

@@ -11,12 +11,20 @@ import numpy as np
 from ..ado import Losses
 from ..data import Experiment, LabTest
 from ..files import PathLike
-from ..law import AnyLaw, Law, save_law, to_model
+from ..law import AnyLaw, Law, ShiftedLaw, save_law, to_model
 from ..law.notation import PYTHON
 from ..readers.tidy import signals_of
 from ..rheometer import Band
 from ..rheometer.band_file import band_to_model
-from ..selection import Candidate, Comparison, Estimate, FitStatus, Selection, compare
+from ..selection import (
+    Candidate,
+    Comparison,
+    Estimate,
+    FitStatus,
+    Selection,
+    Superposition,
+    compare,
+)
 from ..selection.summary import mean_error
 from .planning import Plan
 
@@ -35,6 +43,7 @@ class Discovery:
     settings: dict[str, Any]
     overruled: tuple[Comparison, ...] = ()  # tests that others contradict
     contradictions: tuple[str, ...] = ()
+    superposition: Superposition | None = None  # if the tests differ in temperature or the like
 
     @classmethod
     def of(
@@ -45,9 +54,11 @@ class Discovery:
         method: str,
         settings: dict[str, Any],
         losses: Losses | None = None,
+        superposition: Superposition | None = None,
     ) -> "Discovery":
         """With the law tried on the tests that it was not fitted to."""
-        tested = compare(found.chosen.law, [*held_out, *planned.held_out])
+        law = superposition.law if superposition else found.chosen.law
+        tested = compare(law, [*held_out, *planned.held_out])
         failed = (x for x in tested if not x.response.ok)
         notes = [f"Held-out {x.experiment.name!r}: {x.response.failure()}" for x in failed]
         return cls(
@@ -57,14 +68,15 @@ class Discovery:
             losses,
             method,
             settings,
-            compare(found.chosen.law, planned.overruled),
+            compare(law, planned.overruled),
             tuple(planned.contradictions),
+            superposition,
         )
 
     @property
     def estimates(self) -> list[Estimate]:
         """The law's numbers, and then what a rheologist quotes of it."""
-        chosen, law = self.selection.chosen, self.law
+        chosen, law = self.selection.chosen, self.selection.chosen.law
         found = list(chosen.parameters)
         if isinstance(law, Law) and not chosen.family:
             pairs = zip(law.equations, chosen.coefficients, strict=True)
@@ -72,7 +84,8 @@ class Discovery:
                 x if e == "stress" else x._replace(name=f"{e}: {x.name}") for e, x in pairs
             ]
         names = [x.name for x in found]
-        return found + [x for x in self.selection.quantities if x.name not in names]
+        found += [x for x in self.selection.quantities if x.name not in names]
+        return found + list(self.superposition.estimates if self.superposition else ())
 
     @property
     def sources(self) -> list[str]:
@@ -81,8 +94,8 @@ class Discovery:
         return list(dict.fromkeys(filter(None, (x.experiment.file for x in every))))
 
     @property
-    def law(self) -> AnyLaw:
-        return self.selection.chosen.law
+    def law(self) -> AnyLaw | ShiftedLaw:
+        return self.superposition.law if self.superposition else self.selection.chosen.law
 
     @property
     def band(self) -> Band:
@@ -98,7 +111,7 @@ class Discovery:
 
     def __str__(self) -> str:
         selection, chosen = self.selection, self.selection.chosen
-        law, estimates = self.law, self.estimates
+        law, estimates = chosen.law, self.estimates
         if isinstance(law, Law):
             lines = [str(law), "(stress in Pa, time in s)", ""]
         else:
@@ -121,13 +134,14 @@ class Discovery:
         }
         lines += ["", *(f"Error on {what}: {x:.1%}" for what, x in errors.items() if x is not None)]
         fitted = [
-            f"  {w.experiment.name!r}: {fitted_values(w, self.law)}"
+            f"  {w.experiment.name!r}: {fitted_values(w, law)}"
             for w in selection.comparisons
             if _matters(w)
         ]
         lines += ["The fit also allowed for these, which the errors above do not:", *fitted] * bool(
             fitted
         )
+        lines += self.superposition.sentences() if self.superposition else ()
         lines += (*selection.instrument.sentences(), *selection.cautions, *self.contradictions)
         lines += [f"Failed physical check: {c.name}" for c in selection.checks if not c.passed]
         return "\n".join([*lines, "", str(selection.verdict)])
@@ -162,7 +176,21 @@ class Discovery:
             "notes": self.notes,
             "settings": {"method": self.method, "version": version("rhinn-jax"), **self.settings},
         }
+        if self.superposition:  # the law is then in another format than the one at the reference
+            details |= to_model(self.law) | {"superposition": _evidence(self.superposition)}
         save_law(self.law, path, **details)
+
+
+def _evidence(found: Superposition) -> dict[str, Any]:
+    return {
+        "holds": found.holds,
+        "summary": " ".join(found.sentences()),
+        **found.chosen._asdict(),
+        "single_shift_error": found.shift_error,
+        "parameters": {x.name: _estimate(x) for x in found.estimates},
+        "levels": [_filled(x._asdict() | {"shifted": None}) for x in found.isotherms],
+        "tried": [x._asdict() for x in found.tried],
+    }
 
 
 def _filled(entries: dict[str, Any]) -> dict[str, Any]:

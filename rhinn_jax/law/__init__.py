@@ -7,6 +7,7 @@ from .law import Law
 from .library import PAPER_LIBRARY, RICH_LIBRARY, Library, Parameter
 from .model_file import from_model, load_law, read_model, save_law, to_model
 from .parts import PARTS, Part
+from .shifted import Condition, ShiftedLaw, plain
 from .tensor_forms import tensor_form
 from .term import Term
 
@@ -17,15 +18,18 @@ __all__ = [
     "RICH_LIBRARY",
     "AnyLaw",
     "Assembly",
+    "Condition",
     "Law",
     "Library",
     "Parameter",
     "Part",
+    "ShiftedLaw",
     "Term",
     "assemblies",
     "families",
     "from_model",
     "load_law",
+    "plain",
     "read_model",
     "save_law",
     "state_families",

@@ -13,30 +13,35 @@ import jinja2
 
 from ..errors import InputError
 from .assembly import AnyLaw, Assembly
+from .fixing import fixed_at
 from .law import Law
 from .notation import NUMPY, C, Notation
 from .provenance import Details, quoted, remarks
+from .shifted import ShiftedLaw
 from .tensor import Function, kernels, parameter_table
 
 _MODULES = {"numpy": "numpy", "jax": "jax.numpy"}
 
 
 def to_python(
-    law: AnyLaw, library: Literal["numpy", "jax"] = "numpy", details: Details | None = None
+    law: AnyLaw | ShiftedLaw,
+    library: Literal["numpy", "jax"] = "numpy",
+    details: Details | None = None,
 ) -> str:
     """A Python module that imports only NumPy, or only JAX. Its arguments broadcast.
 
     Args:
+        law: One that depends on a condition is written at its reference. See `ShiftedLaw.at`.
         details: The contents of the law's model file, whose name, range and notes become comments.
     """
     if library not in _MODULES:
         raise InputError(f"library is {library!r}. Use 'numpy' or 'jax'.")
-    return _source(law, details or {}, "py", NUMPY, module=_MODULES[library])
+    return _source(*fixed_at(law, details), "py", NUMPY, module=_MODULES[library])
 
 
-def to_c(law: AnyLaw, details: Details | None = None) -> str:
+def to_c(law: AnyLaw | ShiftedLaw, details: Details | None = None) -> str:
     """C99 that needs only `math.h`. Each function writes its results to a last argument."""
-    return _source(law, details or {}, "c", C)
+    return _source(*fixed_at(law, details), "c", C)
 
 
 def templates(*folders: Path) -> jinja2.Environment:

@@ -16,31 +16,39 @@ from .evaluation import LARGEST_WHOLE_POWER
 from .law import STATE_UNITS, Law
 from .notation import PYTHON
 from .parts import Part
+from .shifted import ShiftedLaw
+from .shifted_file import condition_to_model, shifted_from_model
 from .term import Term
 
-FREE_FORMAT, ASSEMBLY_FORMAT = 1, 2
+FREE_FORMAT, FULL_FORMAT = 1, 2  # the first holds only a plain equation in shear
 MAX_BYTES, MAX_TERMS, MAX_STATES = 5_000_000, 200, 12
 _TYPED_DIGITS = 8
 
 
-def to_model(law: AnyLaw) -> dict[str, Any]:
+def to_model(law: AnyLaw | ShiftedLaw) -> dict[str, Any]:
     """The law as the contents of a model file."""
     law = law.pruned()
+    if isinstance(law, ShiftedLaw):
+        return to_model(law.law) | {"format": FULL_FORMAT, "condition": condition_to_model(law)}
     return _assembly_model(law) if isinstance(law, Assembly) else _free_model(law)
 
 
-def from_model(model: Any) -> AnyLaw:
+def from_model(model: Any) -> AnyLaw | ShiftedLaw:
     """The law in the contents of a model file."""
     if not isinstance(model, dict):
         raise InputError('It must be a JSON object with "terms" or "parts".')
-    if (version := model.get("format", FREE_FORMAT)) not in (FREE_FORMAT, ASSEMBLY_FORMAT):
+    if (version := model.get("format", FREE_FORMAT)) not in (FREE_FORMAT, FULL_FORMAT):
         raise InputError(f"It has format {version!r:.20}, not 1 or 2. Upgrade rhinn-jax.")
-    return _assembly(model) if version == ASSEMBLY_FORMAT else _free_law(model)
+    if version == FREE_FORMAT:
+        return _free_law(model)
+    if (entry := model.get("condition")) is None:
+        return _assembly(model)
+    return shifted_from_model(_free_law(model) if "terms" in model else _assembly(model), entry)
 
 
 def _assembly_model(law: Assembly) -> dict[str, Any]:
     return {
-        "format": ASSEMBLY_FORMAT,
+        "format": FULL_FORMAT,
         "parts": {part.name: {slot: term.text for slot, term in part.terms} for part in law.parts},
         "values": {name: np.asarray(x).tolist() for name, x in law.parameters.items()},
         "equations": EQUATIONS,
@@ -153,7 +161,7 @@ def _number(x: Any, label: str) -> float:
     return float(x)
 
 
-def read_model(path: PathLike) -> tuple[AnyLaw, dict[str, Any]]:
+def read_model(path: PathLike) -> tuple[AnyLaw | ShiftedLaw, dict[str, Any]]:
     """The law in a model file, and the file's whole contents. Reading runs no code."""
     try:
         with Path(path).open("rb") as file:
@@ -181,12 +189,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return contents
 
 
-def load_law(path: PathLike) -> AnyLaw:
+def load_law(path: PathLike) -> AnyLaw | ShiftedLaw:
     """The law in a model file."""
     return read_model(path)[0]
 
 
-def save_law(law: AnyLaw, path: PathLike, **details: Any) -> None:
+def save_law(law: AnyLaw | ShiftedLaw, path: PathLike, **details: Any) -> None:
     """Write a model file atomically. `details` become further keys, with null for NaN."""
     details = json.loads(json.dumps(details), parse_constant=lambda _: None)
     text = json.dumps(to_model(law) | details, indent=1, ensure_ascii=True, allow_nan=False)

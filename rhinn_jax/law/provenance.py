@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from .assembly import AnyLaw, Assembly
 
@@ -23,7 +23,7 @@ def quoted(text: object) -> str:
 def largest_rate(details: Details) -> float | None:
     """In the data, in 1/s, if the file says."""
     rate = _covered(details).get("rate")
-    return rate if _is_size(rate) else None
+    return rate if is_size(rate) else None
 
 
 def remarks(law: AnyLaw, details: Details) -> list[str]:
@@ -43,7 +43,7 @@ def limits(law: AnyLaw, details: Details) -> Iterator[str]:
     else:
         yield "The rates that the data covered are not known."
     match _covered(details).get("omega"):
-        case [low, high] if _is_size(low) and _is_size(high):
+        case [low, high] if is_size(low) and is_size(high):
             yield f"They covered frequencies from {low:.4g} to {high:.4g} rad/s."
     if isinstance(law, Assembly):
         if isinstance(unmeasured := details.get("unmeasured"), list):
@@ -58,5 +58,5 @@ def _covered(details: Details) -> Details:
     return covered if isinstance(covered := details.get("range"), dict) else {}
 
 
-def _is_size(x: Any) -> bool:
+def is_size(x: Any) -> TypeGuard[float]:
     return type(x) in (int, float) and 0 < x < 1e300

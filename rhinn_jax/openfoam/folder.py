@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import PathLike, write_atomically
-from ..law import AnyLaw, Assembly
+from ..law import AnyLaw, Assembly, ShiftedLaw
 from ..law.export import templates
+from ..law.fixing import fixed_at
 from ..law.notation import C
 from ..law.provenance import Details, largest_rate, remarks
 from ..law.tensor import kernels, parameter_table
@@ -20,7 +21,7 @@ _TEMPLATES = templates(Path(__file__).with_name("templates"))
 
 
 def write_openfoam(
-    law: AnyLaw,
+    law: AnyLaw | ShiftedLaw,
     folder: PathLike,
     details: Details | None = None,
     *,
@@ -32,7 +33,7 @@ def write_openfoam(
     An earlier export in the folder is updated, so that only the law need be compiled again.
 
     Args:
-        law: An assembly. An equation in shear raises `InputError`.
+        law: An assembly, taken at its reference if it is shifted. An equation in shear raises `InputError`.
         details: The contents of the law's model file, for its name, range and notes.
         rate: The nominal rate of the cases, in 1/s. By default a tenth of the data's largest.
         density: In kg/m³.
@@ -40,9 +41,10 @@ def write_openfoam(
     Returns:
         The cases, each of which is in a folder of its name.
     """
+    law, details = fixed_at(law, details)
     if not isinstance(law, Assembly):
         raise InputError(why_only_shear(law))
-    law, folder, details = law.pruned(), Path(folder), details or {}
+    law, folder = law.pruned(), Path(folder)
     ours = _earlier_digests(folder)
     cases = cases_for(law, typical_rate(law, details) if rate is None else rate, density)
     _update(folder, dict(_files(law, details, cases)), ours)

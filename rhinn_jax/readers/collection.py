@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..data import MIN_POINTS, Experiment, LabTest, Source, require_trainable, why_untrainable
+from ..data.levels import isotherms_of
 from ..errors import InputError
 from .control import guess_controls
 from .flags import without_invalid
@@ -90,7 +91,7 @@ class Collection:
 
     def _add(self, test: LabTest, table: Table, note: Note) -> None:
         self.tests.append((test, self._parent(table)))
-        if test.temperature_ramp and self._hints.both_signals:
+        if test.temperature_ramp and self._hints.both_signals and isotherms_of(test) == [test]:
             note(
                 f"{why_untrainable(test)}, so no law is fitted to it. If it was shifted to one"
                 " temperature, delete that column."

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data import Moduli, Source, SteadyTest
 from ..data.lab_test import ramp_in
+from ..data.levels import NEW_TEMPERATURE
 from ..data.steady_tests import is_held
 from ..data.training import FEWEST_ROWS
 from ..errors import InputError
@@ -24,7 +25,6 @@ _NO_MODULI = (
     "it holds no waveforms and no moduli. Export the test again, with one or the other, or name"
     " them with --column storage_modulus=NAME and --column loss_modulus=NAME."
 )
-_NEW_TEMPERATURE = 1.0  # K, from one row to the next
 _STEADY_STRESS = 1.05  # largest over smallest, of an amplitude that the instrument holds
 
 
@@ -63,7 +63,7 @@ def isotherms(table: Table) -> list[tuple[str, Table]]:
     temperature, whole = temperature_of(table), [("", table)]
     if temperature is None or (table.tidy and table.all("experiment")):
         return whole
-    cuts = 1 + np.flatnonzero(np.abs(np.diff(temperature)) > _NEW_TEMPERATURE)
+    cuts = 1 + np.flatnonzero(np.abs(np.diff(temperature)) > NEW_TEMPERATURE)
     settings = table.used("omega", "frequency", "rate", "strain_amplitude", "strain")
     if not (ramp_in(temperature) and 0 < cuts.size < temperature.size / FEWEST_ROWS):
         return whole

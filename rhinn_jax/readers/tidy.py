@@ -72,9 +72,8 @@ def signals_of(x: LabTest) -> dict[str, np.ndarray]:
 def stated(x: LabTest, written: Sequence[LabTest]) -> dict[str, object]:
     """What its rows alone do not give."""
     facts: dict[str, object] = {} if x.flow == "shear" else {"flow": x.flow}
-    facts |= {
-        _CONDITIONS[name]: value for name, value in x.conditions().items() if value is not None
-    }
+    conditions = ((_CONDITIONS.get(name), value) for name, value in x.conditions().items())
+    facts |= {heading: value for heading, value in conditions if heading and value is not None}
     if not isinstance(x, Experiment):
         return facts
     if any(isinstance(y, Experiment) and y.control == "stress" for y in written):

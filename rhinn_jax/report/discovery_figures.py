@@ -18,6 +18,7 @@ from ..selection import Comparison, Selection
 from .canvas import MEASURED, colour, finish, label, legend, line, name_points, panels
 from .comparison_figures import MOST_TESTS, draw_test
 from .protocol_figures import AMPLITUDE, MODULI, draw_flow_curve, draw_moduli, mark_moduli
+from .shift_figures import shift_drawings
 
 _MOST_TRACES = 12  # in one panel
 _PROGRESS = "Share of the record"
@@ -85,6 +86,8 @@ def report_panels(found: Discovery, most: int = MOST_TESTS) -> Iterator[Panel]:
         options = {"title": title, "with_key": index == 0, "simpler": simple, "band": band}
         draw = partial(draw_test, test=test, prediction=response, **options)
         yield Panel(f"loop-{x.number:02}", "loops", f"{x.use.capitalize()}. {outcome}", draw)
+    for name, caption, draw in shift_drawings(found.superposition) if found.superposition else ():
+        yield Panel(name, "shifts", caption, draw)
     series = [x for x in drawn if isinstance(x.comparison.experiment, Experiment)]
     drawn = _drawn(series, _MOST_TRACES)
     caption = (
@@ -93,7 +96,7 @@ def report_panels(found: Discovery, most: int = MOST_TESTS) -> Iterator[Panel]:
     )
     if drawn:
         yield Panel("residuals", "residuals", caption, partial(_residuals, drawn))
-    for index, state in enumerate(found.law.states if drawn else ()):
+    for index, state in enumerate(found.selection.chosen.law.states if drawn else ()):
         caption = f"The state {state} through each experiment."
         yield Panel(f"state-{index + 1}", "states", caption, partial(_state, found, drawn, index))
     if simpler:
@@ -162,8 +165,8 @@ def _state(found: Discovery, drawn: Sequence[Numbered], index: int, axes: Axes) 
             label=str(x.number),
             **style,
         )
-    unit = " (Pa)" if found.law.state_units[index] == "Pa" else ""
-    finish(axes, _PROGRESS, label(found.law.states[index]) + unit)
+    unit = " (Pa)" if found.selection.chosen.law.state_units[index] == "Pa" else ""
+    finish(axes, _PROGRESS, label(found.selection.chosen.law.states[index]) + unit)
     legend(axes, above=True)
 
 
@@ -180,7 +183,10 @@ def _gain(selection: Selection, simpler: Selection, axes: Axes) -> None:
 
 def _moduli(found: Discovery, axes: Axes) -> None:
     curves = found.selection.curves
-    sweeps = by_frequency([x.comparison.experiment for x in numbered(found)])
+    tests = [x.comparison.experiment for x in numbered(found)]
+    if found.superposition:  # the curves are those at the reference
+        tests = [x for level in found.superposition.isotherms for x in level.shifted]
+    sweeps = by_frequency(tests)
     for index, (omega, moduli) in enumerate(curves.moduli.items()):
         name, style = f"{omega:.3g} rad/s", {"color": colour(index)}
         draw_moduli(axes, curves.amplitudes, np.real(moduli), np.imag(moduli), name, **style)

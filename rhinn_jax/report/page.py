@@ -22,7 +22,8 @@ from .canvas import format_of, render
 from .discovery_figures import numbered, report_panels
 
 _OWN_FIGURES = re.compile(
-    r"(loop-\d+|state-\d+|residuals|gain|moduli|flow-curve|sizes|training)\.(svg|pdf|png)"
+    r"((loop|state|master-curve)-\d+|residuals|gain|moduli|flow-curve|shift-factors|sizes|training)"
+    r"\.(svg|pdf|png)"
 )
 
 
@@ -53,7 +54,7 @@ def write_report(found: Discovery, folder: PathLike, formats: Sequence[str] = ()
         found=found,
         tests=numbered(found),
         images=images,
-        is_assembly=isinstance(found.law, Assembly),
+        is_assembly=isinstance(found.selection.chosen.law, Assembly),
         version=version("rhinn-jax"),
     )
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from ..data import Experiment, FlowCurve, LabTest, Moduli, Signal, SteadyTest
 from ..law import AnyLaw, Assembly
+from ..law.templates import carried, on_template
 from .grid import Grid, solver_for
 from .grid.solution import sensitivity_at_samples
 from .measurement import Measurement, measurements
@@ -54,6 +55,14 @@ class Band:
     axes: np.ndarray
     rivals: tuple[AnyLaw, ...]
     misfit: Mapping[Kind, float]
+
+    @staticmethod
+    def on_one_template(
+        law: AnyLaw, axes: np.ndarray, rivals: Sequence[AnyLaw], misfit: Mapping[Kind, float]
+    ) -> "Band":
+        """The band of laws that differ in their terms or parts, to be run by one program."""
+        own, *others = (on_template(x, [law, *rivals]) for x in (law, *rivals))
+        return Band(own, carried(axes, law, own), tuple(others), misfit)
 
     def around(
         self, tests: Sequence[LabTest], predictions: Sequence[Any], steady: bool | None = None

@@ -13,7 +13,8 @@ import numpy as np
 from ..data import Experiment, LabTest, Moduli, Signal, SteadyTest
 from ..data.arrays import namespace
 from ..errors import InputError
-from ..law import AnyLaw, Assembly
+from ..law import AnyLaw, Assembly, ShiftedLaw
+from .across_levels import Piece, at_each_value, joined, pieces_of
 from .grid import Grid
 from .measurement import Measurement, measurements
 from .plates import UNIFORM, Rings
@@ -24,10 +25,12 @@ from .solving import solve
 _ROWS, _RESOLUTION = 256, 2  # of a steady test on one grid, and that grid's fineness
 
 
-def predict(law: AnyLaw, experiment: LabTest, steady: bool | None = None) -> Any:
+def predict(law: AnyLaw | ShiftedLaw, experiment: LabTest, steady: bool | None = None) -> Any:
     """The law's response to what the test imposed, on each of the test's rows.
 
     Args:
+        law: One that depends on a condition runs at the test's, or at its reference if the test
+            states none.
         steady: True for the steady cycle, False to start from rest. By default a time series starts
             as it did: from rest, a steady flow or the records before it, on the steady cycle, or in
             mid-flow from its first measured values, with hidden states as at rest.
@@ -40,9 +43,11 @@ def predict(law: AnyLaw, experiment: LabTest, steady: bool | None = None) -> Any
 
 
 def predict_all(
-    law: AnyLaw, experiments: Sequence[LabTest], steady: bool | None = None
+    law: AnyLaw | ShiftedLaw, experiments: Sequence[LabTest], steady: bool | None = None
 ) -> list[Any]:
     """`predict` for each test, with one compilation for all."""
+    if isinstance(law, ShiftedLaw):
+        return _at_their_conditions(law, experiments, steady)
     every = measurements(experiments, steady, closed_form=isinstance(law, Assembly))
     traced = namespace(law, jnp.zeros(())) is not np
     if traced and any(x.rows is not None for x in every):
@@ -54,6 +59,24 @@ def predict_all(
         return [*islice(series, len(x.runs))] if x.rows is None else _steady_states(law, x.runs)
 
     return [read_off(law, x, responses(x)) for x in every]
+
+
+def _at_their_conditions(
+    law: ShiftedLaw, tests: Sequence[LabTest], steady: bool | None
+) -> list[Response | SteadyTest]:
+    def run(value: float, group: list[tuple[int, Piece]]) -> list[Any]:
+        return predict_all(law.at(value), [piece.test for _, piece in group], steady)
+
+    def whole(test: LabTest, own: list[Piece], found: list[Any]) -> Response | SteadyTest:
+        if not isinstance(test, SteadyTest) or len(own) == 1:
+            return found[0]
+        signals = ("storage", "loss") if isinstance(test, Moduli) else ("stress", "n1")
+        known: list[Signal] = [name for name in signals if getattr(found[0], name) is not None]
+        columns = joined(own, [{name: getattr(x, name) for name in known} for x in found])
+        return test.replace(np.s_[:], **{str(name): columns.get(name) for name in signals})
+
+    pieces = [pieces_of(x, law.condition) for x in tests]
+    return list(map(whole, tests, pieces, at_each_value(pieces, run)))
 
 
 def _steady_states(law: AnyLaw, protocols: Sequence[Protocol]) -> list[Response]:
@@ -100,7 +123,12 @@ def _summed(rings: Rings, responses: Sequence[Response]) -> Response:
 
 
 def simulated_experiment(
-    law: AnyLaw, protocol: Protocol, *, noise: float = 0.0, seed: int = 0, name: str = "simulated"
+    law: AnyLaw | ShiftedLaw,
+    protocol: Protocol,
+    *,
+    noise: float = 0.0,
+    seed: int = 0,
+    name: str = "simulated",
 ) -> Experiment:
     """What a rheometer would record from a material that obeys the law.
 

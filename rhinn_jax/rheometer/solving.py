@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.arrays import namespace
 from ..errors import InputError
-from ..law import AnyLaw
+from ..law import AnyLaw, ShiftedLaw, plain
 from .adaptive import solve_adaptively
 from .control import can_step
 from .grid import Grid, solve_to_tolerance, solver_for
@@ -22,7 +22,7 @@ Integrator = Literal["adaptive", "grid"]
 
 
 def solve(
-    law: AnyLaw,
+    law: AnyLaw | ShiftedLaw,
     protocols: Sequence[Protocol] | Grid,
     *,
     integrator: Integrator = "adaptive",
@@ -33,6 +33,7 @@ def solve(
     A failure to integrate raises nothing: see `Response.status` and `Response.failure`.
 
     Args:
+        law: One that depends on a condition runs at its reference. For another value, use `law.at`.
         protocols: Or a `Grid` on which they have been laid already, to be used for many laws.
         integrator: "adaptive" holds the error to `tolerance`, at the caller's precision, and
             composes with `jit`, `vmap` and `grad`. "grid" is the one that fits use: fixed steps in
@@ -43,6 +44,7 @@ def solve(
     Returns:
         The responses, in NumPy's arrays unless something is traced.
     """
+    law = plain(law)
     if isinstance(protocols, Grid):
         return solver_for(law, protocols).run(law)
     require_shear(law, protocols)
@@ -60,7 +62,7 @@ def solve(
     return solve_adaptively(law, protocols, default_tolerance() if tolerance is None else tolerance)
 
 
-def simulate(law: AnyLaw, protocol: Protocol, *, tolerance: Any = None) -> Response:
+def simulate(law: AnyLaw | ShiftedLaw, protocol: Protocol, *, tolerance: Any = None) -> Response:
     """`solve` for one protocol, adaptively, with the response in JAX's arrays.
 
     It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol.

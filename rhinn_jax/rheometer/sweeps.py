@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Scalar
 
 from ..data import Control
-from ..law import AnyLaw
+from ..law import AnyLaw, ShiftedLaw, plain
 from ..law.symmetry import state_parities
 from . import protocols
 from .failure import undefined_where
@@ -29,7 +29,7 @@ def _each(test: Callable[..., Any], *settings: Any) -> Any:
 
 @partial(jax.jit, static_argnames=("control", "points"))
 def steady_cycles(
-    law: AnyLaw,
+    law: AnyLaw | ShiftedLaw,
     amplitude: Any,
     omega: Any,
     *,
@@ -42,6 +42,7 @@ def steady_cycles(
     An array of amplitudes is an amplitude sweep, one of frequencies a frequency sweep, and a
     column against a row a map of both.
     """
+    law = plain(law)
     parities = state_parities(law)  # if it has them, half of each cycle mirrors the other
 
     def cycle(amplitude: Scalar, omega: Scalar) -> Response:
@@ -62,7 +63,9 @@ def steady_cycles(
     return _each(cycle, amplitude, omega)
 
 
-def moduli(law: AnyLaw, amplitude: Any, omega: Any, *, control: Control = "strain") -> Harmonics:
+def moduli(
+    law: AnyLaw | ShiftedLaw, amplitude: Any, omega: Any, *, control: Control = "strain"
+) -> Harmonics:
     """The harmonics of `steady_cycles`, with NaN where there is no steady cycle.
 
     Example:
@@ -74,7 +77,7 @@ def moduli(law: AnyLaw, amplitude: Any, omega: Any, *, control: Control = "strai
 
 
 @jax.jit
-def flow_curve(law: AnyLaw, rates: Any) -> Array:
+def flow_curve(law: AnyLaw | ShiftedLaw, rates: Any) -> Array:
     """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid."""
 
     def steady_stress(rate: Scalar) -> Scalar:

@@ -22,6 +22,7 @@ from .result import (
     Verdict,
 )
 from .scales import Scales
+from .shifts import Superposition, fit_across, select_across
 from .verbs import assess, compare, fit, fit_and_assess, select
 
 __all__ = [
@@ -41,11 +42,14 @@ __all__ = [
     "Rival",
     "Scales",
     "Selection",
+    "Superposition",
     "Trust",
     "Verdict",
     "assess",
     "compare",
     "fit",
+    "fit_across",
     "fit_and_assess",
     "select",
+    "select_across",
 ]

@@ -14,6 +14,7 @@ from .result import Estimate
 _Z95 = 1.96
 _NUDGE = 1e-6
 _UNBOUNDED = 30.0  # e-folds, which keeps the ends of an interval finite
+_LOOSEST = 1.5  # e-folds; the standard deviation of a logarithm that the data leave free
 AT_A_BOUND, FIXED, HELD = "at a bound", "fixed by the model", "held, to set the state's scale"
 GIVEN = "fixed"
 
@@ -60,6 +61,20 @@ def positive(
     """The estimate of a quantity whose logarithm has those slopes along the fit's coordinates."""
     value, factor = float(value), float(np.exp(min(*_half_widths(fit, slopes[None]), _UNBOUNDED)))
     return Estimate(name, value, value / factor, value * factor, unit, note)
+
+
+def linear(fit: FitResult, name: str, value: float, slopes: np.ndarray, unit: str) -> Estimate:
+    """The estimate of a quantity of either sign, which has those slopes itself."""
+    (width,) = _half_widths(fit, slopes[None])
+    return Estimate(name, value, value - width, value + width, unit)
+
+
+def axes_of(fit: FitResult) -> np.ndarray:
+    """Coordinate × axis: one standard deviation along each of some independent axes."""
+    variances = covariance(fit.gram + np.diag(fit.point.room.logarithmic / _LOOSEST**2))
+    sizes = np.sqrt(np.diag(variances))
+    values, vectors = np.linalg.eigh(variances / np.outer(sizes, sizes))
+    return sizes[:, None] * vectors * np.sqrt(values.clip(0))
 
 
 def _of_a_family(fit: FitResult, point: TermPoint) -> Iterator[Estimate]:

@@ -50,13 +50,13 @@ class Objective:
 
     def _allow(self, artefacts: Artefacts) -> None:
         self.artefacts, self._instrument = artefacts, Instrument(self.data, artefacts)
-        self._penalty = self.policy.artefact_penalty * artefacts.size
+        self.penalty = self.policy.artefact_penalty * artefacts.size
         if artefacts.size:  # Occam's factor. A gain on all is free, since the law takes it up
             smooth = np.concatenate([getattr(x, "smooth", x.values) for x in self.records])
             effects = self._rows(self._instrument.effects(smooth))
             common = self._rows(self._instrument.proportional(smooth)[:, None])
             effects -= common @ np.linalg.lstsq(common, effects)[0]
-            self._penalty += float(np.log1p(np.linalg.svd(effects, compute_uv=False) ** 2).sum())
+            self.penalty += float(np.log1p(np.linalg.svd(effects, compute_uv=False) ** 2).sum())
 
     def through(self, artefacts: Artefacts) -> "Objective":
         """The same, with those artefacts instead."""
@@ -83,10 +83,9 @@ class Objective:
         return self.data.guess(self.solver.at_rest()) if is_free else None
 
     def score(self, chi2: float, point: Point) -> float:
-        """−2 ln likelihood plus the penalty. The size of a misfit is fitted to each law anew."""
-        if self.errors.misfit:
-            chi2 = self.expected_chi2 * (1 + float(np.log(max(chi2 / self.expected_chi2, 1e-9))))
-        return chi2 + point.penalty(bool(self.errors.misfit)) + self._penalty
+        """−2 ln likelihood plus the penalties, of the law and of the artefacts."""
+        chi2 = score_of(chi2, self.expected_chi2, self.errors)
+        return chi2 + point.penalty(bool(self.errors.misfit)) + self.penalty
 
     def _rows(
         self, seen: np.ndarray, rows: np.ndarray | slice = np.s_[:], first: int = 0
@@ -157,6 +156,11 @@ class Objective:
         for index, record in self.data.series.items():
             chains[index] = self.data.grid.chain_of(record.placement)
         return chains[self.data.owner]
+
+
+def score_of(chi2: float, expected: float, errors: Errors) -> float:
+    """−2 ln likelihood. The size of a misfit is fitted to each law anew."""
+    return expected * (1 + float(np.log(max(chi2 / expected, 1e-9)))) if errors.misfit else chi2
 
 
 def _ridge(design: np.ndarray) -> np.ndarray:

@@ -61,6 +61,12 @@ class Policy:
     temperature: float = 20.0  # the score by which a plausible law's vote then falls by 1/e
     state_gain: float = 0.85  # of the left-out error: what a longer law or a patchwork may leave
 
+    # A dependence on temperature, or on another condition.
+    shift_penalty: float = 8.0  # for each number of a shift of all times or stresses
+    slope_penalty: float = 2.0  # for a slope that one number has by itself; a prior holds it too
+    shift_gain: float = 0.95  # of the error on levels left out: what a longer dependence may leave
+    superposition: float = 0.02  # the error that one shift may add to that of a slope for each
+
     # When there is no law, by the share of the response's variation that is left unexplained.
     unexplained: float = 0.75  # nor is a hidden state tried past this
     unpredicted: float = 0.9  # or by its error on tests left out

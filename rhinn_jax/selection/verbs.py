@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import LabTest, require_trainable
 from ..errors import NoLawFound
-from ..law import RICH_LIBRARY, AnyLaw, Law, Library
+from ..law import RICH_LIBRARY, AnyLaw, Law, Library, ShiftedLaw
 from ..rheometer import predict_all
 from .choice import Choice, choose
 from .competition import compete, left_unexplained
@@ -79,7 +79,7 @@ def select(
         result = result.doubting(doubt)
     if single and isinstance(chosen.law, Law) and chosen.law.states:
         result = replace(
-            result, without_states=_weighed(single, [], lambda: grid_comparisons(single))
+            result, without_states=weighed(single, [], lambda: grid_comparisons(single))
         )
     return result
 
@@ -94,7 +94,7 @@ def _first_that_runs(choices: Sequence[Choice], single: Choice | None) -> tuple[
         for _ in range(_LAST_CHANCES):
             with threads(1) as pool:  # most of a prediction's time is its compilation
                 predicted = pool.submit(compare, choice.law, choice.objective.data.experiments)
-                result = _weighed(choice, others, predicted.result)
+                result = weighed(choice, others, predicted.result)
             if all(x.response.ok for x in result.comparisons):
                 return result, choice
             choice.search.reject(choice.fit)
@@ -103,7 +103,7 @@ def _first_that_runs(choices: Sequence[Choice], single: Choice | None) -> tuple[
     raise NoLawFound("The laws that fit best are singular somewhere along these experiments.")
 
 
-def _weighed(
+def weighed(
     chosen: Choice, others: Sequence[Choice], predicted: Callable[[], Sequence[Comparison]]
 ) -> Selection:
     """The chosen law beside its rivals, the best of each size and the classical models."""
@@ -192,6 +192,6 @@ def _assessed(choice: Choice) -> Selection:
 
 
 @on_host
-def compare(law: AnyLaw, experiments: Sequence[LabTest]) -> tuple[Comparison, ...]:
+def compare(law: AnyLaw | ShiftedLaw, experiments: Sequence[LabTest]) -> tuple[Comparison, ...]:
     """What `predict` gives for each test, with its error. After a failure that is NaN."""
     return comparisons(experiments, predict_all(law, experiments))
