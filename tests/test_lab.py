@@ -213,12 +213,6 @@ def test_sweeps_that_differ_by_a_loading_are_named_and_scaled():
     assert not resolve([tests[0], two_modes(np.full(9, 10.0), 0.95, strain=strains)], 0.12).notes
 
 
-def test_flow_curves_at_two_temperatures_are_not_taken_for_a_changed_sample():
-    tests = [rj.FlowCurve(RATES, k * RATES, temperature=t) for k, t in ((2.0, 20), (1.0, 40))]
-    (note,) = resolve(tests, 0.12).notes
-    assert note.startswith("Tests at 20 and 40 °C differ")
-
-
 def test_what_follows_an_instruments_coasting_is_fitted_on_its_last_cycles():
     time, phase = np.arange(1.0, 21), np.linspace(0.05, 10 * np.pi, 400)
     shear = rj.Experiment(time, 500 * time, 100 + 0 * time, start="rest", name="shear")

@@ -1,6 +1,7 @@
 """Tests by the temperature, or other condition, at which they were run."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,10 @@ def value_of(test: LabTest, name: str) -> float | None:
 def levels_of(tests: Sequence[LabTest], name: str) -> list[Level]:
     """The tests that state the condition, from its lowest value to its highest."""
     known = {x: value for x in tests if (value := value_of(x, name)) is not None}
-    firsts: list[float] = []
-    for value in sorted(known.values()):
-        if not firsts or value - firsts[-1] > NEW_TEMPERATURE * (name == TEMPERATURE):
+    values, step = sorted(known.values()), NEW_TEMPERATURE * (name == TEMPERATURE)
+    firsts = values[:1]
+    for last, value in pairwise(values):
+        if value - last > step or value - firsts[-1] > 2 * step:
             firsts.append(value)
     places = {x: np.searchsorted(firsts, value, "right") - 1 for x, value in known.items()}
     groups = ([x for x in known if places[x] == index] for index in range(len(firsts)))

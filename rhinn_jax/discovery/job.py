@@ -16,7 +16,7 @@ from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection import DEFAULT_POLICY, Policy
 from ..selection.host import threads
 from ..selection.kinds import require_state_count
-from .levels import plan_by_level
+from .levels import as_isotherms, plan_by_level
 from .result import Discovery
 
 
@@ -76,6 +76,7 @@ def discover(
     if isinstance(experiments, LabTest):
         experiments = [experiments]
     if held_out:
+        held_out = as_isotherms(held_out)
         require_trainable(held_out)
     key = jax.random.key(0) if key is None else key
     settings = {"states": states, "tensor": tensor, "max_size": max_size}

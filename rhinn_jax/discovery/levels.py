@@ -20,14 +20,16 @@ def plan_by_level(
     Returns:
         The plan, and the tests to train on at each level. There are none if all are at one.
     """
-    tests = [part for x in dict.fromkeys(experiments) for part in isotherms_of(x)]
+    tests = as_isotherms([*dict.fromkeys(experiments)])
+    usable: list[LabTest] = []
     left_out: dict[str, list[LabTest]] = {}
     for x in tests:
         if change := why_not_isothermal(x):
             left_out.setdefault(f"{change}, and must be held", []).append(x)
         elif value_of(x, condition) is None:
             left_out.setdefault(f"its {condition} is not known", []).append(x)
-    usable = [x for x in tests if not any(x in group for group in left_out.values())]
+        else:
+            usable.append(x)
     if condition != TEMPERATURE:
         _require_one_temperature(usable, condition)
     if not _differ(levels := levels_of(usable, condition), condition):
@@ -48,6 +50,10 @@ def plan_by_level(
             merged.extend(part)  # pyright: ignore[reportArgumentType]
     levels = [Level(value, x.training) for value, x in plans.items()]
     return whole, levels if _differ(levels, condition) else []
+
+
+def as_isotherms(tests: Sequence[LabTest]) -> list[LabTest]:
+    return [part for x in tests for part in isotherms_of(x)]
 
 
 def _differ(levels: Sequence[Level], condition: str) -> bool:

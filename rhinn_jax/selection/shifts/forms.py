@@ -22,7 +22,7 @@ class ShiftForm(NamedTuple):
     @property
     def fewest_levels(self) -> int:
         """That fix it. With one more, it can be tested on one that is left out."""
-        return 1 + self.time + self.curved + (self.own == "bent")
+        return 1 + self.time + self.curved
 
     def name(self, condition: Condition) -> str:
         if not self.time:

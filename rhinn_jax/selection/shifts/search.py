@@ -13,6 +13,7 @@ from ...law import Condition, ShiftedLaw
 from ...rheometer.band import kind_of
 from ..competition import Progress, Standings
 from ..instrument import IDEAL
+from ..part_coordinates import PartPoint
 from ..part_search import PartSearch, linear_search
 from ..part_starts import frequency_sweeps
 from ..points import LawSpace
@@ -22,7 +23,8 @@ from .ladder import best_of_each_form, climb, own_slopes, reshaped, scanned, sim
 from .master_curve import by_overlap, master_curve, moved_to, unshifted
 from .objective import JointObjective
 
-Searcher = Callable[[Sequence[LabTest], Policy], Standings]
+# Its last argument says that equations in shear are known not to fit.
+Searcher = Callable[[Sequence[LabTest], Policy, bool], Standings]
 
 _SHARE = 0.5  # of the effort, for a search that is one of two
 _RESHAPING = 0.35  # likewise, for the neighbours of a law whose numbers have their own slopes
@@ -65,7 +67,7 @@ class SearchAcross:
         self.standings: dict[LawSpace, Standings] = {}
 
     def explore(self) -> None:
-        """A first shift makes a master curve to search on. If that fails, so does one isotherm.
+        """A first shift makes a master curve to search on. If it fails, one isotherm is searched.
 
         Frequency sweeps give the shift for next to nothing. Otherwise it takes an isotherm's law.
         """
@@ -78,9 +80,13 @@ class SearchAcross:
         scored = best_of_each_form(rough)
         best, shift = simplest(scored), simplest(x for x in scored if not x[0].form.own)
         start, fails = shift.point.template, bool(best.form.own)
-        if not (is_scouted and fails and not best.own_errors.misfit):
+        is_exact = is_scouted and not best.own_errors.misfit  # only its rivals remain to be found
+        if not (is_exact and fails):
+            single = self.standings[best.objective.space].single if is_exact else None
+            share, only_parts = _SHARE if fails or is_exact else 1, bool(single and single.misfit)
+            only_parts &= isinstance(best.point.base, PartPoint)
             with suppress(*[NoLawFound] * (is_scouted or fails)):
-                self._search(master_curve(self.levels, start), start, _SHARE if fails else 1)
+                self._search(master_curve(self.levels, start), start, share, only_parts)
         if not is_scouted and (not self.fits or simplest(best_of_each_form(self.fits)).form.own):
             with suppress(*[NoLawFound] * bool(self.fits)):
                 self._search(reference, start, _SHARE)
@@ -101,11 +107,19 @@ class SearchAcross:
         objective = JointObjective.over(search.space, sweeps, sweeps[0].value, IDEAL, policy)
         return [fit for x in search.ranked()[:1] for fit in climb(objective, x.point, start)]
 
-    def _search(self, tests: Sequence[LabTest], start: ShiftedLaw | None, share: float) -> None:
+    def _search(
+        self,
+        tests: Sequence[LabTest],
+        start: ShiftedLaw | None,
+        share: float,
+        only_parts: bool = False,
+    ) -> None:
         """Add the fits, to all levels, of the law that those tests support."""
         policy, size = self.policy, self.policy.max_size
         room = size and max(size - 1, 1)  # one number is kept for the shift
-        found = self.searcher(tests, replace(policy, effort=share * policy.effort, max_size=room))
+        found = self.searcher(
+            tests, replace(policy, effort=share * policy.effort, max_size=room), only_parts
+        )
         self.progress(f"Fitting the dependence on {self.condition.label}")
         choice, levels = found.choices[0], self.levels
         base, space = choice.fit.point, choice.fit.point.space

@@ -81,14 +81,14 @@ def _estimates(chosen: JointFit) -> Iterator[Estimate]:
         total = second * values.time + pascal * values.modulus + values.slopes
         along = np.multiply.outer(second, changes.time) + changes.slopes
         along += np.multiply.outer(pascal, changes.modulus)
-        fitted = directions.numbers.any(axis=-1) & along.any(axis=-1)
+        fitted = changes.slopes.any(axis=-1)
         for name, place in _names(law.law):
             if fitted[place]:
                 yield slope(f"{kind} of {name}", total[place], along[place])
     elif form.time:
         yield slope(kind if is_thermal else f"time_{kind}", values.time, changes.time)
-        if form.modulus:
-            yield slope(f"modulus_{kind}", values.modulus, changes.modulus)
+    if form.modulus and form.own in ("", "times"):
+        yield slope(f"modulus_{kind}", values.modulus, changes.modulus)
     curvature = float(values.curvature)
     if form.curved and not (is_thermal and curvature):
         yield linear(fit, "curvature", curvature, changes.curvature, "1")

@@ -62,8 +62,8 @@ def select_across(
     """
     tensor = tensor or any(x.needs_tensor for level in levels for x in level.tests)
 
-    def searcher(tests: Sequence[LabTest], policy: Policy) -> Standings:
-        return compete(tests, library, (), states, tensor, policy, progress)
+    def searcher(tests: Sequence[LabTest], policy: Policy, only_parts: bool) -> Standings:
+        return compete(tests, library, (), states, tensor or only_parts, policy, progress)
 
     (search := SearchAcross(levels, condition, searcher, policy, progress)).explore()
     progress("Weighing the rivals, and predicting each experiment")
@@ -95,7 +95,7 @@ def fit_across(
     """As `select_across`, for the model and the limits of `fit`. Those hold at the reference."""
     limits = limits_of(fix, bounds)
 
-    def searcher(tests: Sequence[LabTest], policy: Policy) -> Standings:
+    def searcher(tests: Sequence[LabTest], policy: Policy, _: bool) -> Standings:
         return Standings([fitted(model, tests, limits, modes, policy)], None)
 
     (search := SearchAcross(levels, condition, searcher, policy, lambda _: None)).explore()
