@@ -35,7 +35,7 @@ class Model(NamedTuple):
     level: float | None = None  # that value, if it is not left to each test
 
     def at(self, temperature: float | None) -> "Model":
-        """The plain law at that temperature, or at its reference. It says which, if that matters."""
+        """The plain law at that temperature, or else at its reference, which it then names."""
         from ..data.levels import TEMPERATURE
         from ..law.fixing import fixed_at
 

@@ -103,7 +103,7 @@ def simulate(
     print("\n".join(_first(results.lines + results.failures)))
     opened.warn(results.reached | {"omega": settings.get("omega", [])})
     if out:
-        write_table(out, [block | opened.stated() for block in results.table])
+        write_table(out, [{**block, **opened.stated()} for block in results.table])
         say(f"Wrote {out}")
     if figure:
         from ..report import canvas, protocol_figures

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def rescaled(
             line.append(x)
         for x in reversed(line):
             earlier = isinstance(x, Experiment) and x.previous
-            history = {"previous": done[earlier]} if earlier else {}
+            history: dict[str, Any] = {"previous": done[earlier]} if earlier else {}
             used[x] = used[earlier] if earlier else factors(x)
             same = np.allclose(used[x], 1, rtol=1e-12, atol=0)
             done[x] = done.get(x) or (x if same else x.rescaled(*used[x], **history))

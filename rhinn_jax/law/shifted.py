@@ -67,8 +67,8 @@ class Condition:
 
     def distance(self, value: ArrayLike) -> np.ndarray:
         xp = namespace(value)
-        value = xp.asarray(value, float)
-        return xp.log(value / self.reference) if self.logarithmic else value - self.reference
+        level: np.ndarray = xp.asarray(value, float)
+        return xp.log(level / self.reference) if self.logarithmic else level - self.reference
 
     def nearest_measured(self, value: float) -> float:
         return float(np.clip(value, *self.measured)) if self.measured else value

@@ -33,7 +33,7 @@ def write_openfoam(
     An earlier export in the folder is updated, so that only the law need be compiled again.
 
     Args:
-        law: An assembly, taken at its reference if it is shifted. An equation in shear raises `InputError`.
+        law: An assembly, or a shifted one at its reference. An equation raises `InputError`.
         details: The contents of the law's model file, for its name, range and notes.
         rate: The nominal rate of the cases, in 1/s. By default a tenth of the data's largest.
         density: In kg/m³.

@@ -44,7 +44,7 @@ def pieces_of(test: LabTest, condition: Condition) -> list[Piece]:
 def at_each_value[T](
     pieces: Sequence[Sequence[Piece]], run: Callable[[float, list[tuple[int, Piece]]], Sequence[T]]
 ) -> list[list[T]]:
-    """What `run` gives for each piece. It takes all those of one value, with their tests' places."""
+    """What `run` gives for each piece. It takes those of one value, with their tests' places."""
     alike: dict[float, list[tuple[int, Piece]]] = {}
     for index, own in enumerate(pieces):
         for piece in own:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import LabTest, require_trainable
 from ..errors import InputError, NoLawFound
-from ..law import PARTS, RICH_LIBRARY, Assembly, Law, Library, Part
+from ..law import PARTS, RICH_LIBRARY, Assembly, Law, Library, Part, ShiftedLaw
 from ..law.assemblies import NamedAssembly
 from ..law.assembly import MAX_MODES, mode_parameters, parameter_names, quantity
 from ..law.families import Family
@@ -40,6 +40,8 @@ def fitted(
     moves: bool = True,
 ) -> Choice:
     """The model's best fit, under the errors that it leaves. Unless it `moves`, a law as it is."""
+    if isinstance(model, ShiftedLaw):
+        raise InputError("The law depends on a condition. Give law.at(value), or use rj.fit.")
     require_trainable(tests)
     # What a given model cannot follow is its own misfit, unless an artefact explains all of it.
     policy = replace(policy, artefact_gain=0.0)

@@ -11,12 +11,11 @@ from ..rheometer import Band
 from .advice import next_experiments
 from .choice import Choice
 from .coverage import coverage_gaps
+from .estimates import axes_of
 from .imagined import Imagined, creeps, differences
-from .least_squares import covariance
 from .result import Verdict
 from .trust import measured_kinds, misfits, trust
 
-_LOOSEST = 1.5  # e-folds; the standard deviation of a logarithm that the data leave free
 _LONG_STRAIN = 10.0
 _WIDE = 30.0  # a ratio of frequencies. Data that span it are not asked to reach further
 _SLOW_FLOW = 5.0  # times slower than the slowest oscillation
@@ -74,12 +73,8 @@ def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
 
 
 def _band(chosen: Choice, rivals: Sequence[Choice] | None) -> Band:
-    point, gram = chosen.fit.point, chosen.fit.gram
-    variances = covariance(gram + np.diag(point.room.logarithmic / _LOOSEST**2))
-    sizes = np.sqrt(np.diag(variances))
-    values, vectors = np.linalg.eigh(variances / np.outer(sizes, sizes))
-    law, directions = point.as_printed()
-    axes = directions @ (sizes[:, None] * vectors * np.sqrt(values.clip(0)))
+    law, directions = chosen.fit.point.as_printed()
+    axes = directions @ axes_of(chosen.fit)
     laws = tuple(x.template for x in rivals or ())
     return Band(law, axes, laws, misfits(chosen, validated=rivals is not None))
 

@@ -1,7 +1,7 @@
 """The coordinates in which a law and its dependence are fitted together.
 
-Those of the law at the reference come first. Each of the others is a change in a logarithm over half
-of the range that was measured, and has a normal prior. Modes of like times have like slopes.
+Those of the law at the reference come first. Each of the others is a change in a logarithm over
+half of the range that was measured, and has a normal prior. Modes of like times have like slopes.
 """
 
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ class Layout:
         self.nonlinear_size = sum(len(x.covariance) for x in blocks if not x.is_linear)
         self.own_size = self.size - form.time - form.curved - form.modulus
         roots = (np.linalg.inv(np.linalg.cholesky(x.covariance)) for x in blocks)
-        self.whitening = block_diag(np.zeros((0, 0)), *roots)
+        self.whitening = np.asarray(block_diag(np.zeros((0, 0)), *roots))
         self.origin = ShiftedLaw.of(
             base.template, condition, 0, condition.usual_curvature
         ).dependence
@@ -80,7 +80,7 @@ class Layout:
         own, directions = self.form.own, base.directions
         timed = powers_of(base.template)[1].reshape(len(directions), -1).any(axis=1)
         fitted = directions.reshape(len(directions), -1).any(axis=1)
-        for row in np.flatnonzero(fitted & (timed | (own != "times")) & bool(own)):
+        for row in np.flatnonzero(fitted & (timed | (own != "times")) & bool(own)).tolist():
             pattern, correlation, is_linear = _modes_of(base, row)
             columns = np.zeros((*directions.shape[:-1], len(correlation)))
             columns[row] = pattern
@@ -181,12 +181,9 @@ class ShiftedPoint:
         )
 
     def as_printed(self) -> tuple[ShiftedLaw, Directions]:
-        """The law without its unused terms and parts, with the modes in order, and its directions."""
-        template, law, (numbers, changes, prior) = (
-            self.base.template,
-            self.base.law,
-            self.directions,
-        )
+        """The pruned law, with its modes in order, and its directions."""
+        template, law = self.base.template, self.base.law
+        numbers, changes, prior = self.directions
         order = np.s_[:, self.base.order] if isinstance(self.base, PartPoint) else np.s_[:]
 
         def arranged(x: Dependence) -> Dependence:

@@ -15,6 +15,7 @@ from .forms import ShiftForm
 from .objective import JointObjective
 
 _REWEIGHINGS, _SAME_WEIGHTS = 4, 0.3
+_TOLERANCE = 0.3  # in χ²
 _TETHER = 0.1  # e-folds, by which the law at the reference may move when an isotherm is left out
 
 
@@ -30,7 +31,7 @@ class JointFit:
         point: ShiftedPoint,
         guess: np.ndarray | None = None,
         steps: int = 0,
-        tolerance: float = 0.1,
+        tolerance: float = _TOLERANCE,
     ) -> "JointFit":
         """Both stand in for what `least_squares` names, with all that it uses of them."""
         fit = least_squares(objective, point, guess, steps=steps, tolerance=tolerance)  # pyright: ignore
@@ -48,13 +49,13 @@ class JointFit:
     def own_errors(self) -> Errors:
         return Errors.of(self.objective.records, self.fit.response)
 
-    def under(self, errors: Errors, steps: int = 0, tolerance: float = 0.1) -> "JointFit":
+    def under(self, errors: Errors, steps: int = 0, tolerance: float = _TOLERANCE) -> "JointFit":
         if errors is self.objective.errors and not steps:
             return self
         objective = self.objective.under(errors)
         return JointFit.of(objective, self.point, self.fit.guess, steps, tolerance)
 
-    def settled(self, steps: int, tolerance: float = 0.1) -> "JointFit":
+    def settled(self, steps: int, tolerance: float = _TOLERANCE) -> "JointFit":
         """Refitted until its weights are those that its own residuals support."""
         found, records = self, self.objective.records
         for _ in range(_REWEIGHINGS if self.fit.ok else 0):

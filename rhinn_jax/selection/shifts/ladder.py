@@ -60,7 +60,7 @@ def own_slopes(like: JointFit, point: ShiftedPoint) -> Iterator[JointFit]:
         if start.is_allowed(like.objective.policy) and (found := _refitted(like, start)).fit.ok:
             yield (like := found)
             point = like.point
-            if not like.own_errors.misfit and form.curved:
+            if not like.own_errors.misfit:
                 return
 
 

@@ -59,7 +59,7 @@ def _logarithms(sweeps: Sequence[Moduli]) -> list[np.ndarray]:
 
 
 def _offset(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
-    """ln a of the second curves relative to the first. Of two that match, the longer overlap wins."""
+    """ln a of the second curves relative to the first. A longer overlap counts for more."""
     gaps = [
         np.abs(np.interp(x + _SHIFTS[:, None], *known, left=np.nan, right=np.nan) - y)
         for known, (x, y) in zip(first, second, strict=True)

@@ -12,6 +12,7 @@ from ...law import AnyLaw, Law, ShiftedLaw
 from ...rheometer.grid import Solution
 from ..dataset import Dataset
 from ..evidence import Errors
+from ..host import on_host, threads
 from ..instrument import Artefacts, Readings
 from ..objective import Objective, Residuals, score_of
 from ..points import LawSpace
@@ -32,6 +33,10 @@ class Isotherms(NamedTuple):
     @property
     def records(self) -> list[Record]:
         return [record for data in self.datasets for record in data.records]
+
+    @property
+    def is_closed_form(self) -> bool:
+        return not any(x.runs for data in self.datasets for x in data.measurements)
 
     def by_level(self, each_record: np.ndarray) -> list[np.ndarray]:
         return np.split(each_record, np.cumsum([len(x.records) for x in self.datasets])[:-1])
@@ -110,11 +115,18 @@ class JointObjective:
         guess: Sequence[np.ndarray] | None = None,
         **effort: int,
     ) -> Residuals:
-        guesses = guess or [None] * len(self.parts)
-        found = [
-            part.residuals(law.at(value), law.changes_at(value, *directions[:2]), x, **effort)
-            for part, value, x in zip(self.parts, self.data.values, guesses, strict=True)
-        ]
+        @on_host
+        def at_level(index: int) -> Residuals:
+            value, start = self.data.values[index], guess[index] if guess else None
+            changes = law.changes_at(value, directions.numbers, directions.dependence)
+            return self.parts[index].residuals(law.at(value), changes, start, **effort)
+
+        places = range(len(self.parts))
+        if self.data.is_closed_form:
+            found = [*map(at_level, places)]
+        else:  # threads share the calls of the compiled program
+            with threads(len(places)) as pool:
+                found = [*pool.map(at_level, places)]
         prior = directions.prior
         return Residuals(
             np.concatenate([*(x.value for x in found), prior[:, 0]]),

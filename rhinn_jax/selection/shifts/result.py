@@ -42,7 +42,7 @@ class Superposition:
     """A law's dependence on a condition, and the evidence for it.
 
     Attributes:
-        holds: Whether one shift lays all curves on a master curve, or `None` if that cannot be told.
+        holds: Whether one shift lays all curves on a master curve, or `None` if it is unclear.
         estimates: Activation energies, WLF constants or slopes, with their intervals.
         shift: The best law with a single shift, which is `law` unless superposition fails.
     """

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data import Experiment, LabTest, Moduli
+from ...data import Experiment, LabTest
 from ...data.levels import TEMPERATURE, Level
 from ...errors import NoLawFound
 from ...law import Condition, ShiftedLaw
@@ -67,37 +67,34 @@ class SearchAcross:
         self.standings: dict[LawSpace, Standings] = {}
 
     def explore(self) -> None:
-        """A first shift makes a master curve to search on. If it fails, one isotherm is searched.
+        """Search on the master curve that a first shift makes, and on one isotherm if need be.
 
-        Frequency sweeps give the shift for next to nothing. Otherwise it takes an isotherm's law.
+        Frequency sweeps give that shift for next to nothing. Otherwise it takes an isotherm's law.
         """
         reference = next(x.tests for x in self.levels if x.value == self.condition.reference)
         rough = self._of_the_sweeps()
-        if is_scouted := not rough:
-            self._search(reference, None, _SHARE)
-        if not (rough := rough or self.fits):
-            raise NoLawFound("No law can be integrated over all of these tests.")
-        scored = best_of_each_form(rough)
-        best, shift = simplest(scored), simplest(x for x in scored if not x[0].form.own)
-        start, fails = shift.point.template, bool(best.form.own)
-        is_exact = is_scouted and not best.own_errors.misfit  # only its rivals remain to be found
-        if not (is_exact and fails):
-            single = self.standings[best.objective.space].single if is_exact else None
-            share, only_parts = _SHARE if fails or is_exact else 1, bool(single and single.misfit)
-            only_parts &= isinstance(best.point.base, PartPoint)
-            with suppress(*[NoLawFound] * (is_scouted or fails)):
-                self._search(master_curve(self.levels, start), start, share, only_parts)
-        if not is_scouted and (not self.fits or simplest(best_of_each_form(self.fits)).form.own):
-            with suppress(*[NoLawFound] * bool(self.fits)):
+        if is_scouted := not rough or bool(_best(rough).form.own):
+            with suppress(*[NoLawFound] * bool(rough)):
+                self._search(reference, _best_shift(rough) if rough else None, _SHARE)
+        if not (rough or self.fits):
+            return
+        start, best = _best_shift(rough or self.fits), _best(self.fits or rough)
+        is_exact = bool(self.fits) and not best.own_errors.misfit
+        if is_exact and best.form.own:
+            return
+        # An exact law lacks only its rivals. No equation that missed one isotherm is among them.
+        single = self.standings[best.objective.space].single if is_exact else None
+        only_parts = bool(single and single.misfit) and isinstance(best.point.base, PartPoint)
+        share = _SHARE if is_exact or best.form.own else 1
+        with suppress(*[NoLawFound] * bool(self.fits)):
+            self._search(master_curve(self.levels, start), start, share, only_parts)
+        if not is_scouted and self.fits and _best(self.fits).form.own:
+            with suppress(NoLawFound):
                 self._search(reference, start, _SHARE)
 
     def _of_the_sweeps(self) -> list[JointFit]:
         """Fits of a linear spectrum to the frequency sweeps, if they are at several levels."""
-        linear = (
-            Level(value, [x.replace(strain=None) for x in _swept(tests)])
-            for value, tests in self.levels
-        )
-        if len(sweeps := [x for x in linear if x.tests]) < 2:
+        if len(sweeps := linear_sweeps(self.levels)) < 2:
             return []
         self.progress("Shifting the frequency sweeps")
         start, policy = by_overlap(sweeps, self.condition), replace(self.policy, max_size=None)
@@ -129,13 +126,23 @@ class SearchAcross:
         objective = JointObjective.over(space, levels, reference, artefacts, policy)
         fits = climb(objective, base, start or scanned(objective, base, unshifted(self.condition)))
         if fits and isinstance(choice.search, PartSearch):
-            best = simplest(best_of_each_form(fits))
-            if best.form.own:
+            best = _best(fits)
+            if best.form.own and (choice.errors.misfit or best.own_errors.misfit):
                 better = reshaped(best, choice.search.menu, _RESHAPING * policy.effort)
                 fits += own_slopes(better, better.point) if better is not best else ()
         self.standings[space] = found
         self.fits += fits
 
 
-def _swept(tests: Sequence[LabTest]) -> list[Moduli]:
-    return [x for x in frequency_sweeps(tests) if x.is_swept]
+def _best(fits: Sequence[JointFit]) -> JointFit:
+    return simplest(best_of_each_form(fits))
+
+
+def _best_shift(fits: Sequence[JointFit]) -> ShiftedLaw:
+    return _best([x for x in fits if not x.form.own] or fits).point.template
+
+
+def linear_sweeps(levels: Sequence[Level]) -> list[Level]:
+    """The levels that have frequency sweeps, with those alone, taken to be linear."""
+    sweeps = ((value, frequency_sweeps(tests)) for value, tests in levels)
+    return [Level(value, [x.replace(strain=None) for x in own]) for value, own in sweeps if own]

@@ -10,7 +10,7 @@ import numpy as np
 from ...data import LabTest
 from ...data.levels import Level
 from ...errors import NoLawFound
-from ...law import Law, Library
+from ...law import RICH_LIBRARY, Law, Library
 from ...rheometer import Band
 from ...rheometer.shifted_band import ShiftedBand
 from ..checks import inspect
@@ -21,6 +21,7 @@ from ..given import Model, fitted
 from ..host import on_host
 from ..least_squares import least_squares
 from ..limits import limits_of
+from ..part_starts import frequency_sweeps
 from ..policy import Policy
 from ..result import Selection
 from ..scales import Scales
@@ -31,7 +32,7 @@ from ..verdict import judge
 from .fits import JointFit
 from .ladder import best_of_each_form, simplest
 from .result import Superposition
-from .search import SearchAcross
+from .search import SearchAcross, linear_sweeps
 from .summary import superposition
 
 _POLISH = {"steps": 30, "tolerance": 1e-3}
@@ -65,7 +66,11 @@ def select_across(
     def searcher(tests: Sequence[LabTest], policy: Policy, only_parts: bool) -> Standings:
         return compete(tests, library, (), states, tensor or only_parts, policy, progress)
 
-    (search := SearchAcross(levels, condition, searcher, policy, progress)).explore()
+    searched = levels
+    is_spectrum = all(len(frequency_sweeps(tests)) == len(tests) for _, tests in levels)
+    if is_spectrum and states is None and set(library.terms) >= set(RICH_LIBRARY.terms):
+        searched = linear_sweeps(levels)  # a spectrum has no use for their amplitudes
+    (search := SearchAcross(searched, condition, searcher, policy, progress)).explore()
     progress("Weighing the rivals, and predicting each experiment")
     while search.fits:
         best = simplest(scored := best_of_each_form(search.fits))
@@ -76,7 +81,7 @@ def select_across(
             )
         for chosen in (_polished(best), best):
             if _is_physical(chosen):
-                return _concluded(search, chosen, scored, has_rivals=not chosen.form.own)
+                return _concluded(search, levels, chosen, scored, has_rivals=not chosen.form.own)
         search.fits.remove(best)
     raise NoLawFound("No law that was tried is stable and passive over all of these tests.")
 
@@ -102,7 +107,7 @@ def fit_across(
     if not search.fits:
         raise NoLawFound("The model cannot be integrated over these experiments.")
     scored = best_of_each_form(search.fits)
-    return _concluded(search, _polished(simplest(scored)), scored, has_rivals=False)
+    return _concluded(search, levels, _polished(simplest(scored)), scored, has_rivals=False)
 
 
 def _polished(fit: JointFit) -> JointFit:
@@ -121,12 +126,13 @@ def _is_physical(fit: JointFit) -> bool:
 
 def _concluded(
     search: SearchAcross,
+    levels: Sequence[Level],
     chosen: JointFit,
     scored: Sequence[tuple[JointFit, float]],
     has_rivals: bool,
 ) -> tuple[Selection, Superposition]:
     """The verdict on the law at the reference, with its errors and its band at every level."""
-    found, policy = superposition(chosen, scored, search.levels), search.policy
+    found, policy = superposition(chosen, scored, levels), search.policy
     (first, *others), single = search.standings[chosen.objective.space]
     choice = _at_the_reference(chosen, first)
     if has_rivals:
@@ -135,7 +141,7 @@ def _concluded(
     else:
         selection = summarise(choice, judge(choice, None), grid_comparisons(choice))
 
-    comparisons = compare(found.law, [x for level in search.levels for x in level.tests])
+    comparisons = compare(found.law, [x for level in levels for x in level.tests])
     layout, misfit = chosen.point.layout, chosen.own_errors.misfit
     candidate = replace(
         selection.chosen,
@@ -163,7 +169,7 @@ def _concluded(
 
 
 def _at_the_reference(chosen: JointFit, first: Choice) -> Choice:
-    """The law on the tests of its search or, if they do not superpose, on those at the reference."""
+    """The law on the tests of its search or, if they do not superpose, at the reference."""
     search, objective, joint = first.search, first.objective, chosen.at_the_reference
     if chosen.form.own:
         search, objective = copy(search), chosen.objective.parts[chosen.objective.data.reference]
