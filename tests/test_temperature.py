@@ -315,6 +315,8 @@ def test_an_equation_in_shear_is_fitted_and_simulated_across_temperatures(tmp_pa
     options = "--rate", 1, "--duration", 3, "--temperature", 33, "--out", tmp_path / "out.csv"
     rhinn("simulate", tmp_path / "model.json", "start-up", *options)
     rows, time = columns(tmp_path / "out.csv"), 2.0 * arrhenius(50e3, 33)
-    assert_allclose(rows["stress_pa"], 120 * time * (1 - np.exp(-rows["time_s"] / time)), rtol=0.01)
+    assert_allclose(
+        rows["stress_pa"], 120 * time * (1 - np.exp(-rows["time_s"] / time)), rtol=0.01, atol=1e-9
+    )
     assert rows["stress_pa_low"][-1] < rows["stress_pa"][-1] < rows["stress_pa_high"][-1]
     assert set(rows["temperature_c"]) == {33}

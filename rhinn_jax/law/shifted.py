@@ -75,7 +75,9 @@ class Condition:
 
     def shown(self, *values: float) -> str:
         """A value, or the ends of a range, with any unit."""
-        return " to ".join(f"{x:.5g}" for x in values) + " °C" * (self.name == TEMPERATURE)
+        if self.name != TEMPERATURE:
+            return " to ".join(f"{x:.4g}" for x in values)
+        return " to ".join(f"{round(x, 2):g}" for x in values) + " °C"
 
     def where(self, value: float) -> str:
         return f"at a {self.label} of {self.shown(value)}"

@@ -22,7 +22,7 @@ class ShiftForm(NamedTuple):
     @property
     def fewest_levels(self) -> int:
         """That fix it. With one more, it can be tested on one that is left out."""
-        return 1 + self.time + self.curved
+        return 1 + self.time + self.curved + (self.own == "bent")
 
     def name(self, condition: Condition) -> str:
         if not self.time:
@@ -42,8 +42,9 @@ NONE = ShiftForm(time=False)
 SHIFTS = tuple(
     ShiftForm(True, curved, modulus) for curved in (False, True) for modulus in (False, True)
 )
-OWN = (
-    *(ShiftForm(True, curved, True, own) for own in ("times", "all") for curved in (False, True)),
-    ShiftForm(True, True, True, "bent"),
+OWN = tuple(
+    ShiftForm(True, curved, True, own)
+    for own in ("times", "all", "bent")
+    for curved in (False, True)
 )
 FORMS = (NONE, *SHIFTS, *OWN)

@@ -110,9 +110,13 @@ def _is_borne_out(fit: JointFit, holder: JointFit) -> bool:
     policy = fit.objective.policy
     drastic = not fit.can_be_validated or (fit.form.own and not holder.form.own)
     least = policy.superposition if drastic else _SLIGHT * policy.resolution
-    if excess(holder.error, fit.error) < least:
+    if (explained := excess(holder.error, fit.error)) < least:
         return False
-    return not fit.can_be_validated or fit.left_out < policy.shift_gain * holder.left_out
+    if not fit.can_be_validated or fit.left_out < policy.shift_gain * holder.left_out:
+        return True
+    # With few levels, the outermost are too far from the rest to speak against a large gain.
+    between = [x.left_out_errors[1:-1].mean() for x in (fit, holder)]
+    return explained > 2 * policy.superposition and between[0] < policy.shift_gain * between[1]
 
 
 def excess(error: float, smaller: float) -> float:
