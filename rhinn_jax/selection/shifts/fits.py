@@ -80,6 +80,11 @@ class JointFit:
         return float(self.errors.mean())
 
     @property
+    def is_exact(self) -> bool:
+        """Whether it leaves only noise, and too little for a misfit to pass for it."""
+        return not self.own_errors.misfit and self.error < self.objective.policy.superposition
+
+    @property
     def can_be_validated(self) -> bool:
         return len(self.objective.parts) > max(self.form.fewest_levels, 2)
 

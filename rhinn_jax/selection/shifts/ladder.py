@@ -33,7 +33,10 @@ def scanned(
 
 
 def climb(
-    objective: JointObjective, base: PartPoint | TermPoint, start: ShiftedLaw
+    objective: JointObjective,
+    base: PartPoint | TermPoint,
+    start: ShiftedLaw,
+    own: Sequence[ShiftForm] = OWN,
 ) -> list[JointFit]:
     """The law fitted in each form that the levels can fix, until one leaves next to nothing."""
     levels, tolerance = len(objective.parts), objective.policy.superposition
@@ -44,8 +47,8 @@ def climb(
         return []
     still = JointFit.of(general.objective, general.point.changed(NONE), steps=_FEW_STEPS)
     fits = [still, *(_refitted(general, general.point.changed(x)) for x in shifts[:-1]), general]
-    if general.own_errors.misfit > tolerance / 2:
-        fits += own_slopes(general, general.point.changed(base=base))
+    if general.error > tolerance:  # or no other could explain that much
+        fits += own_slopes(general, general.point.changed(base=base), own)
     return [x for x in fits if x.fit.ok and x.point.is_allowed(objective.policy)]
 
 
@@ -53,14 +56,16 @@ def _refitted(like: JointFit, point: ShiftedPoint) -> JointFit:
     return JointFit.of(like.objective, point, like.fit.guess, _STEPS).settled(_STEPS)
 
 
-def own_slopes(like: JointFit, point: ShiftedPoint) -> Iterator[JointFit]:
+def own_slopes(
+    like: JointFit, point: ShiftedPoint, forms: Sequence[ShiftForm] = OWN
+) -> Iterator[JointFit]:
     """A fit of each form that gives numbers their own slopes, each started from the last."""
-    for form in (x for x in OWN if x.fewest_levels <= len(like.objective.parts)):
+    for form in (x for x in forms if x.fewest_levels <= len(like.objective.parts)):
         start = point.changed(form)
         if start.is_allowed(like.objective.policy) and (found := _refitted(like, start)).fit.ok:
             yield (like := found)
             point = like.point
-            if not like.own_errors.misfit:
+            if like.is_exact:
                 return
 
 

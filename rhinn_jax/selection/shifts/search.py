@@ -19,6 +19,7 @@ from ..part_starts import frequency_sweeps
 from ..points import LawSpace
 from ..policy import Policy
 from .fits import JointFit
+from .forms import OWN
 from .ladder import best_of_each_form, climb, own_slopes, reshaped, scanned, simplest
 from .master_curve import by_overlap, master_curve, moved_to, unshifted
 from .objective import JointObjective
@@ -79,7 +80,7 @@ class SearchAcross:
         if not (rough or self.fits):
             return
         start, best = _best_shift(rough or self.fits), _best(self.fits or rough)
-        is_exact = bool(self.fits) and not best.own_errors.misfit
+        is_exact = bool(self.fits) and best.is_exact
         if is_exact and best.form.own:
             return
         # An exact law lacks only its rivals. No equation that missed one isotherm is among them.
@@ -102,7 +103,8 @@ class SearchAcross:
             master_curve(sweeps, start), replace(policy, effort=policy.effort / 4)
         )
         objective = JointObjective.over(search.space, sweeps, sweeps[0].value, IDEAL, policy)
-        return [fit for x in search.ranked()[:1] for fit in climb(objective, x.point, start)]
+        own = [x for x in OWN if x.own == "times"]  # enough to tell whether one shift fails
+        return [fit for x in search.ranked()[:1] for fit in climb(objective, x.point, start, own)]
 
     def _search(
         self,
@@ -126,8 +128,9 @@ class SearchAcross:
         objective = JointObjective.over(space, levels, reference, artefacts, policy)
         fits = climb(objective, base, start or scanned(objective, base, unshifted(self.condition)))
         if fits and isinstance(choice.search, PartSearch):
-            best = _best(fits)
-            if best.form.own and (choice.errors.misfit or best.own_errors.misfit):
+            # In a form that is too stiff, further modes would stand in for the dependence.
+            best, _ = min(scored := best_of_each_form(fits), key=lambda x: x[1])
+            if simplest(scored).form.own and (choice.errors.misfit or not best.is_exact):
                 better = reshaped(best, choice.search.menu, _RESHAPING * policy.effort)
                 fits += own_slopes(better, better.point) if better is not best else ()
         self.standings[space] = found
