@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rhinn_jax as rj
-from rhinn_jax.cli import app
+from rhinn_jax.cli.commands import app
 from rhinn_jax.discovery.levels import plan_by_level
 from rhinn_jax.law.assembly import parameter_names, quantity
 from rhinn_jax.law.scaling import powers_of
