@@ -93,6 +93,7 @@ def stridge(
         InputError: For such an input otherwise.
     """
     if namespace(columns, target, allowed) is np:
+        columns, target = np.asarray(columns), np.asarray(target)
         faults = np.flatnonzero(np.asarray(allowed) & ~np.isfinite(columns).all(axis=0)).tolist()
         if faults or not np.isfinite(target).all():
             where = f"The columns {faults} hold" if faults else "The target holds"

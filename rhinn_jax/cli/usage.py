@@ -19,8 +19,8 @@ class _Plain:
             kind = kind.removeprefix("list[").removesuffix("]")
             shown = x.metavar or _PLACEHOLDERS.get(kind, kind)
             if isinstance(x, TyperArgument):
-                name = x.metavar or x.name.upper()
-                x.get_usage_pieces = lambda _, x=x, name=name: [name if x.required else f"[{name}]"]
+                name = ("{}" if x.required else "[{}]").format(x.metavar or x.name.upper())
+                x.get_usage_pieces = lambda ctx, name=name: [name]
                 shown = kind if "|" in kind else ""
             x.display_type_rich = lambda ctx, shown=shown: shown or None
         return parameters

@@ -143,7 +143,7 @@ def as_text(assembly: Assembly) -> str:
         if name not in columns
     ]
     table = [[symbol_of(x, TEXT, True) + f" ({unit(x)})" * bool(unit(x)) for x in columns]]
-    rows = np.transpose([assembly.parameters[name] for name in columns]).tolist()
+    rows = np.array([assembly.parameters[name] for name in columns], float).T.tolist()
     table += [list(map(number, row)) for row in rows]
     modes = ["".join(f"{cell:>12}" for cell in row) for row in table if row]
     return "\n".join([*lines, *[", ".join(shared)] * bool(shared), *modes])

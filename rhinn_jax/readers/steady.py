@@ -88,7 +88,7 @@ def steady_test_of(
         if not responses:
             no_stress = f"{table.lacks('stress')} --column viscosity=NAME serves too."
             raise Unusable(_NO_MODULI if kind is Moduli else no_stress)
-        valid &= np.isfinite([*responses.values()]).any(axis=0)
+        valid &= np.isfinite(np.array([*responses.values()])).any(axis=0)
     if not valid.any():
         raise Unusable("it has no valid points.")
     if not valid.all():

@@ -90,7 +90,7 @@ def _of_the_equation(
     extremes = (law.initial, states.min(axis=(0, 1)), states.max(axis=(0, 1)))
     boxes = [trials.box | dict(zip(law.states, x, strict=True)) for x in extremes]
     factor = np.min([np.min(law.stress_rate_factor(box, np)) for box in boxes])
-    yield Check("The factor on σ̇ stays positive", factor > policy.smallest_factor)
+    yield Check("The factor on σ̇ stays positive", bool(factor > policy.smallest_factor))
     push = law.right_sides(boxes[0] | dict.fromkeys(_MOTION, 0.0), np)[0]
     yield Check("Stress does not grow at rest", bool(np.all(push * trials.box["stress"] <= 0)))
 
@@ -117,9 +117,9 @@ def _of_cessation(
     )
     grows = resting > ceiling + policy.neutral * flowing[:, -1:]
     resists = stress[ran, trials.stop][one_way] > -policy.neutral * peak[one_way]
-    yield Check("Stress resists shear", resists.all())
+    yield Check("Stress resists shear", bool(resists.all()))
     bounded = peak <= policy.surprise * trials.usual_stress[ran]
-    yield Check("Start-up in the data's range gives stresses like the data's", bounded.all())
+    yield Check("Start-up in the data's range gives stresses like the data's", bool(bounded.all()))
     yield Check("Stress does not grow after flow stops", not grows.any())
     healed = True
     for name, initial, unit in zip(law.states, law.initial, law.state_units, strict=True):

@@ -107,7 +107,7 @@ class TermPoint(Point):
         for (name, x), log in zip(self.family_values().items(), self.logs, strict=True):
             rows.append([*space.room(name, x, log_bounds(name) - log, True), True])
         for i in self.form.free:
-            logarithmic = space.logarithmic[i]
+            logarithmic = bool(space.logarithmic[i])
             usual = np.array([-1, 1]) * (LOG_RANGE if logarithmic else np.inf)
             if i >= space.count:
                 usual = np.log(space.bounds[i - space.count] / self.rest[i])

@@ -108,9 +108,8 @@ class PartPoint(Point):
         logs = self._by_name(self._coordinates[:, None] + nudges)
         for name in self.tilted:
             since = logs["relaxation_time"] + np.log(self.space.scales.omega)
-            logs[name] = np.clip(
-                logs[name][0] + logs[name][1] * since, *np.log(self.space.bounds(name))
-            )
+            least, most = np.log(self.space.bounds(name))
+            logs[name] = np.clip(logs[name][0] + logs[name][1] * since, least, most)
         shape = max(self.modes, 1), 1 + size
         tables = {name: np.c_[x[:, 0], (x[:, 1:] - x[:, :1]) / _NUDGE] for name, x in logs.items()}
         return {name: np.broadcast_to(x, shape) for name, x in tables.items()}

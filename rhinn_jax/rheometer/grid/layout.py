@@ -303,7 +303,7 @@ def _equations(
 
     def derivative(y: np.ndarray) -> np.ndarray:
         used = ((j, w) for j, w in enumerate(weights) if w.any())
-        return np.sum([w * (y[1:] - np.roll(y, j)[:-1]) for j, w in used], axis=0)
+        return np.array([w * (y[1:] - np.roll(y, j)[:-1]) for j, w in used]).sum(axis=0)
 
     memory, none = (weights[1] * reach, weights[2] * reach), np.zeros(lag.size)
     if stressed:
