@@ -1,4 +1,5 @@
 from . import ado as ado
+from . import closure as closure
 from . import report as report
 from . import selection as selection
 from . import sweep as sweep
@@ -19,6 +20,7 @@ from .law import PAPER_LIBRARY as PAPER_LIBRARY
 from .law import PARTS as PARTS
 from .law import RICH_LIBRARY as RICH_LIBRARY
 from .law import Assembly as Assembly
+from .law import Closure as Closure
 from .law import Condition as Condition
 from .law import Law as Law
 from .law import Library as Library

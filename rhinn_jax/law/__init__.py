@@ -2,6 +2,7 @@
 
 from . import assemblies, families, state_families
 from .assembly import AnyLaw, Assembly
+from .closure import Closure
 from .families import CARBOPOL
 from .law import Law
 from .library import PAPER_LIBRARY, RICH_LIBRARY, Library, Parameter
@@ -18,6 +19,7 @@ __all__ = [
     "RICH_LIBRARY",
     "AnyLaw",
     "Assembly",
+    "Closure",
     "Condition",
     "Law",
     "Library",

@@ -6,7 +6,8 @@
 
 D is the rate of deformation and ∇ the upper-convected derivative. Each mode's τ is zero at rest, as
 is each broken share ξ of a structure. Every other capital, with η and s, is a slot: the sum of the
-terms that the parts put there. If η feels the modes, it is the mean of what each gives.
+terms that the parts put there. If η feels the modes, it is the mean of what each gives. A `Closure`
+may multiply R or η.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,9 +24,11 @@ from jaxtyping import Float
 
 from ..data import Flow
 from ..errors import InputError
+from .closure import FACTOR_OF, Closure
 from .evaluation import value
 from .law import Law, as_leaf
 from .parts import (
+    INVARIANTS,
     MODE_SLOTS,
     PARTS,
     QUANTITIES,
@@ -68,6 +71,7 @@ EQUATIONS = {
     "viscous_normal": "2*viscous*(pull_x - pull_y)",
 }
 RATES = tuple(f"{name}_rate" for name in COMPONENTS)
+LINEAR = ("modulus", "relaxation", "viscous")  # all that a small strain feels
 _UNBOUNDED = ("trace", "size", "stretch", "alignment")
 _RESERVED = {*EQUATIONS, *SLOTS, *COMPONENTS, *MOTION, *FUNCTIONS, "broken"}
 
@@ -91,10 +95,11 @@ class Assembly(eqx.Module):
 
     parameters: dict[str, Float[Any, "*mode"]]
     switches: Float[Any, " part"] | None  # lets a search turn parts off without compiling anew
+    closures: dict[str, Closure]  # by the slot that each multiplies
     parts: tuple[Part, ...] = eqx.field(static=True)
 
     def __init__(self, parts: Iterable[str | Part], parameters: Mapping[str, Any]) -> None:
-        self.parts, self.switches = tuple(map(_part, parts)), None
+        self.parts, self.switches, self.closures = tuple(map(_part, parts)), None, {}
         if fault := why_incompatible(self.parts):
             raise InputError(f"This is no assembly: {fault}.")
         names = parameter_names(self.parts)
@@ -108,16 +113,48 @@ class Assembly(eqx.Module):
         _require_physical(self)
 
     @classmethod
-    def switched(cls, parts: tuple[Part, ...], parameters: Any, switches: Any) -> "Assembly":
+    def switched(
+        cls,
+        parts: tuple[Part, ...],
+        parameters: Any,
+        switches: Any,
+        closures: Mapping[str, Closure] | None = None,
+    ) -> "Assembly":
         """An assembly as it is given, with no check. Its parts count times their switches."""
         assembly = object.__new__(cls)
-        for name, x in (("parameters", parameters), ("switches", switches), ("parts", parts)):
+        fields = {"parameters": parameters, "switches": switches, "closures": {**(closures or {})}}
+        for name, x in (*fields.items(), ("parts", parts)):
             object.__setattr__(assembly, name, x)
         return assembly
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> "Assembly":
         """The same parts, with those of the parameters replaced that are given."""
-        return Assembly.switched(self.parts, self.parameters | dict(parameters), self.switches)
+        parameters = self.parameters | dict(parameters)
+        return Assembly.switched(self.parts, parameters, self.switches, self.closures)
+
+    def with_closures(
+        self, *, fluidity: Closure | None = None, viscosity: Closure | None = None
+    ) -> "Assembly":
+        """The same law, with a function that multiplies its relaxation R or its viscosity η.
+
+        Beside the part "Maxwell" alone, R = L/λ, so the first is the fluidity L itself.
+        """
+        given = {"fluidity": fluidity, "viscosity": viscosity}
+        closures = {FACTOR_OF[name]: x for name, x in given.items() if x is not None}
+        law = Assembly.switched(
+            self.parts, self.parameters, self.switches, self.closures | closures
+        )
+        for slot, closure in closures.items():
+            _require_fitting(law, slot, closure)
+        return law
+
+    def require_formula(self, purpose: str) -> None:
+        """Raise if it holds a closure, which has no text."""
+        if self.closures:
+            raise InputError(
+                f"A law with a closure has no formula to {purpose}. Train it through simulate, or"
+                " get a formula from discover with closure=True."
+            )
 
     @property
     def modes(self) -> int:
@@ -155,6 +192,8 @@ class Assembly(eqx.Module):
         def found(name: str) -> Any:
             if name not in values:
                 values[name] = sum((of(*x) for x in definitions(self.parts)[name]), 0.0)
+                if closure := self.closures.get(name):
+                    values[name] = values[name] * closure({x: found(x) for x in closure.names}, xp)
             return values[name]
 
         def of(part: int | None, term: Term) -> Any:
@@ -171,6 +210,7 @@ class Assembly(eqx.Module):
     def inputs(self, name: str) -> set[str]:
         """Every name that a slot or an equation depends on."""
         direct = {x for _, term in definitions(self.parts).get(name, ()) for x in term.names}
+        direct.update(self.closures[name].names if name in self.closures else ())
         return direct.union(*map(self.inputs, direct))
 
     def kinetics(self, breaking: Any, healing: Any, spread: Any) -> list[tuple[Any, Any]]:
@@ -185,11 +225,7 @@ class Assembly(eqx.Module):
 
     def linear_moduli(self, omega: Any, xp: ModuleType = np) -> Any:
         """G′ + iG″ in the limit of small strain, in Pa."""
-        rest = variables([0.0] * 4, []) | motion(0.0, FLOWS["shear"])
-        modulus, relaxation, viscous = self.evaluate(("modulus", "relaxation", "viscous"), rest, xp)
-        spin = 1j * xp.asarray(omega)[..., None]
-        modes = modulus * spin / (spin + relaxation)
-        return modes.sum(axis=-1) + (spin * viscous).mean(axis=-1)
+        return moduli_of(omega, *self.evaluate(LINEAR, rest(), xp), xp)
 
     def loaded(self, stress: Any, rate: Any, xp: ModuleType = np) -> list[Any]:
         """A mode's components if nothing is known but the signals: as just after a step."""
@@ -234,9 +270,9 @@ class Assembly(eqx.Module):
         """Without the parts that are switched off, and with one value where the modes agree."""
         parts = self.active_parts
         values = {name: np.ravel(self.parameters[name]) for name in parameter_names(parts)}
-        return Assembly(
-            parts, {k: x if np.ptp(x) or k == "modulus" else x[0] for k, x in values.items()}
-        )
+        values = {k: x if np.ptp(x) or k == "modulus" else x[0] for k, x in values.items()}
+        law = Assembly(parts, values)
+        return Assembly.switched(law.parts, law.parameters, None, self.closures)
 
     def __str__(self) -> str:
         from .assembly_notation import as_text
@@ -262,6 +298,17 @@ def variables(components: Iterable[Any], shares: Sequence[Any]) -> dict[str, Any
     """What terms name, from a mode's components and the broken shares."""
     broken = sum(shares) / len(shares) if len(shares) else 0.0
     return dict(zip(COMPONENTS, components, strict=True)) | {"broken": broken}
+
+
+def rest() -> dict[str, Any]:
+    """What terms name, in a sample at rest."""
+    return variables([np.zeros(())] * 4, []) | motion(np.zeros(()), FLOWS["shear"])
+
+
+def moduli_of(omega: Any, modulus: Any, relaxation: Any, viscous: Any, xp: ModuleType) -> Any:
+    """G′ + iG″ from the values of `LINEAR` at rest, whose last axis is of the modes."""
+    spin = 1j * xp.asarray(omega)[..., None]
+    return (modulus * spin / (spin + relaxation)).sum(axis=-1) + (spin * viscous).mean(axis=-1)
 
 
 def parameter_names(parts: Iterable[Part], slots: Sequence[str] = SLOTS) -> tuple[str, ...]:
@@ -311,6 +358,20 @@ def _part(part: str | Part) -> Part:
     return PARTS[part.name] if PARTS.get(part.name) == part else part
 
 
+def _require_fitting(law: Assembly, slot: str, closure: Closure) -> None:
+    if not isinstance(closure, Closure):
+        raise InputError("Wrap the function as Closure(function, inputs, weights).")
+    if not any(part.fills([slot]) for part in law.parts):
+        part = "Maxwell" if slot == "relaxation" else "solvent"
+        raise InputError(f"The law has no {slot} term to multiply. Add a part such as {part!r}.")
+    allowed = (*(INVARIANTS if law.modes else ("rate", "broken", "breaking")), *law.parameters)
+    if stray := set(closure.names) - set(allowed):
+        raise InputError(f"A closure cannot take {min(stray)!r:.60}. Use: {', '.join(allowed)}.")
+    at_rest = closure(dict(zip(closure.names, law.evaluate(closure.names, rest()), strict=True)))
+    if not (isinstance(at_rest, Tracer) or np.all((at_rest > 0) & (at_rest < np.inf))):
+        raise InputError(f"A closure is {at_rest} at rest. Make it positive, as exp or softplus do.")
+
+
 def _require_physical(assembly: Assembly) -> None:
     each = mode_parameters(assembly.parts)
     if "modulus" in each and not 0 < assembly.modes <= MAX_MODES:
@@ -323,8 +384,7 @@ def _require_physical(assembly: Assembly) -> None:
         if not (isinstance(x, Tracer) or np.all((low <= np.asarray(x)) & (np.asarray(x) <= high))):
             raise InputError(f"{name} is {x}, which is not physical. Give {low:g} to {high:g}.")
     if not any(isinstance(x, Tracer) for x in assembly.parameters.values()):
-        rest = variables([np.zeros(())] * 4, []) | motion(np.zeros(()), FLOWS["shear"])
         with np.errstate(all="ignore"):
-            slots = jax.device_get(assembly).evaluate(SLOTS, rest, np)
+            slots = jax.device_get(assembly).evaluate(SLOTS, rest(), np)
         if lost := [name for name, x in zip(SLOTS, slots, strict=True) if not np.isfinite(x).all()]:
             raise InputError(f"The {lost[0]} terms are not finite at rest. Check for a zero.")

@@ -21,10 +21,11 @@ _SLOTS = {
     "breaking": "B",
     "healing": "H",
 }
+_CLOSURES = {"relaxation": "L", "viscous": "V"}
 _GREEK = dict(
     zip(
-        "αβγδεηλξστχΛ",
-        "alpha beta gamma delta varepsilon eta lambda xi sigma tau chi Lambda".split(),  # noqa: SIM905
+        "αβγδεηλμξστχΛ",
+        "alpha beta gamma delta varepsilon eta lambda mu xi sigma tau chi Lambda".split(),  # noqa: SIM905
         strict=True,
     )
 )
@@ -105,6 +106,9 @@ def written(assembly: Assembly, style: Style) -> list[str]:
         for slot, parts in definitions(assembly.parts).items()
         if parts and slot in (*_SLOTS, "spread")
     }
+    for slot, closure in assembly.closures.items():
+        inputs = ", ".join(terms.term(term, {}) for term in closure.inputs)
+        slots[slot] = f"({slots[slot]}){times}{letter(_CLOSURES[slot], '')}({inputs})"
 
     def if_filled(slot: str, *factors: str) -> list[str]:
         return [times.join([names[slot], *factors])] if slot in slots else []

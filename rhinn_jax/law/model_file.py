@@ -47,6 +47,7 @@ def from_model(model: Any) -> AnyLaw | ShiftedLaw:
 
 
 def _assembly_model(law: Assembly) -> dict[str, Any]:
+    law.require_formula("save")
     return {
         "format": FULL_FORMAT,
         "parts": {part.name: {slot: term.text for slot, term in part.terms} for part in law.parts},

@@ -5,6 +5,7 @@ the sign that dissipates, for every value that its parameters are allowed.
 """
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -74,6 +75,34 @@ QUANTITIES = {
     "structure_stress": Quantity("σ_ξ", "Pa"),
 }
 
+# A part that was distilled from a closure has a letter. That ends its name, as in "closure (a)",
+# and the names of its parameters, as in `size_scale_a`.
+LETTERS = "abcdefghkmnpqrstuvwxyz"
+SHAPED = ", shaped"  # follows the name of a part that such a one stands in for
+ROLES = {
+    "weight": Quantity("w"),
+    "pace": Quantity("F", "1/s"),
+    "viscosity": Quantity("μ", "Pa s"),
+    "stress": Quantity("Y", "Pa"),
+    "weissenberg_scale": Quantity("W"),
+    "rate_scale": Quantity("r", "1/s"),
+    "size_scale": Quantity("s"),
+    "trace_scale": Quantity("T"),
+    "alignment_scale": Quantity("x"),
+    "broken_scale": Quantity("b"),
+    "weissenberg_power": Quantity("p"),
+    "rate_power": Quantity("q"),
+    "size_power": Quantity("k"),
+    "trace_power": Quantity("m"),
+    "alignment_power": Quantity("z"),
+    "broken_power": Quantity("c"),
+}
+QUANTITIES |= {
+    f"{role}_{letter}": x._replace(symbol=f"{x.symbol}_{letter}")
+    for role, x in ROLES.items()
+    for letter in LETTERS
+}
+
 
 @dataclass(frozen=True)
 class Part:
@@ -112,6 +141,17 @@ class Part:
     def parameters(self) -> tuple[str, ...]:
         return tuple(name for name in self.names() if name not in INVARIANTS)
 
+    @property
+    def letter(self) -> str | None:
+        """Its letter, if it was distilled from a closure."""
+        found = re.search(rf" \(([{LETTERS}])\)$", self.name)
+        return found and found[1]
+
+    @property
+    def origin(self) -> str:
+        """The name of the part that it stands in for, or else its own."""
+        return self.name.partition(SHAPED)[0]
+
     def fills(self, slots: Iterable[str]) -> bool:
         return not {slot for slot, _ in self.terms}.isdisjoint(slots)
 
@@ -121,10 +161,10 @@ _FINITE = "(1 - trace/extension_limit + sqrt((1 - trace/extension_limit)**2 + 1e
 _EXCESS = "max(size/elastic_limit - 1, 0)"
 _BEYOND_YIELD = "(relaxation_time*max(size/elastic_limit, 1))"
 _RETRACTION = "(1 - 1/stretch)/min(rouse_time, relaxation_time)"
-_FLOWING = "max(rate, creeping_rate)"
+FLOWING = "max(rate, creeping_rate)"
 # The rate, as far as the flow adds to a mode's stress, and as far as it takes from it.
-_LOADING = "rate*max(alignment, 0)/max(size, 1e-12)"
-_UNLOADING = "rate*max(-alignment, 0)/max(size, 1e-12)"
+LOADING = "rate*max(alignment, 0)/max(size, 1e-12)"
+UNLOADING = "rate*max(-alignment, 0)/max(size, 1e-12)"
 # Drag is physical only beside a relaxation that is at least as fast as at rest.
 _VISCOELASTIC = ("Maxwell", "Phan-Thien-Tanner", "finite extension", "FENE")
 _PLASTIC = ("plasticity", "slip", "viscous slip")
@@ -177,19 +217,19 @@ _PARTS = (
         "slip",
         "A mode slips while flow loads it, and unloads elastically (Marmottant and Graner).",
         "slip",
-        relaxation=f"{_LOADING}*(size/slip_strain)**slip_sharpness/slip_strain",
+        relaxation=f"{LOADING}*(size/slip_strain)**slip_sharpness/slip_strain",
     ),
     Part.of(
         "viscous slip",
         "A mode slips while flow loads it, at a stress that rises with the rate.",
         "slip",
-        relaxation=f"{_LOADING}/(slip_strain*(1 + (slip_time*rate)**slip_index))",
+        relaxation=f"{LOADING}/(slip_strain*(1 + (slip_time*rate)**slip_index))",
     ),
     Part.of(
         "release",
         "What flow has pressed together comes apart when it reverses, and its stress is lost.",
         needs=_PLASTIC,
-        relaxation=f"{_UNLOADING}/release_strain",
+        relaxation=f"{UNLOADING}/release_strain",
     ),
     Part.of(
         "rate thinning",
@@ -240,7 +280,7 @@ _PARTS = (
         "power law",
         "A viscous stress that goes as a power of the rate.",
         "thinning",
-        viscous=f"consistency*{_FLOWING}**(n - 1)",
+        viscous=f"consistency*{FLOWING}**(n - 1)",
     ),
     Part.of(
         "Carreau",
@@ -252,18 +292,18 @@ _PARTS = (
         "Cross",
         "A viscosity that passes slowly from a level to a power law.",
         "thinning",
-        viscous=f"viscosity/(1 + (thinning_time*{_FLOWING})**(1 - n))",
+        viscous=f"viscosity/(1 + (thinning_time*{FLOWING})**(1 - n))",
     ),
     Part.of(
         "yield stress",
         "A stress that any flow must exceed. Under less, the material creeps at below δ.",
-        viscous=f"yield_stress/{_FLOWING}",
+        viscous=f"yield_stress/{FLOWING}",
     ),
     Part.of(
         "contacts",
         "Flow presses particles into contact, and their friction is lost when it reverses.",
         needs=_PLASTIC,
-        viscous=f"(contact_viscosity + contact_stress/{_FLOWING})"
+        viscous=f"(contact_viscosity + contact_stress/{FLOWING})"
         "*(1 + tanh(contact_sharpness*(alignment/contact_strain - 1)))/2",
     ),
     Part.of(
@@ -314,7 +354,7 @@ _PARTS = (
         "structural yield stress",
         "The intact structure adds to the yield stress.",
         needs=_STRUCTURE,
-        viscous=f"structure_stress*(1 - broken)/{_FLOWING}",
+        viscous=f"structure_stress*(1 - broken)/{FLOWING}",
     ),
     Part.of(
         "transient network",
@@ -331,11 +371,11 @@ PARTS: Mapping[str, Part] = {part.name: part for part in _PARTS}
 def why_incompatible(parts: Iterable[Part]) -> str | None:
     """What keeps these parts from making an assembly, if anything does."""
     parts = list(parts)
-    names, groups = [part.name for part in parts], {}
+    names, groups = [part.origin for part in parts], {}
     for part in parts:
         if part.needs and set(names).isdisjoint(part.needs):
             return f"the part {part.name!r} needs {' or '.join(map(repr, part.needs))}"
-        if (other := groups.setdefault(part.group or part.name, part)) is not part:
+        if (other := groups.setdefault(part.group or part.origin, part)) is not part:
             return f"the parts {other.name!r} and {part.name!r} exclude each other"
     has_structure = any(part.fills(["healing"]) for part in parts)
     if has_structure != any("broken" in part.names() for part in parts):

@@ -75,6 +75,7 @@ class Function(NamedTuple):
 
 def parameter_table(law: Assembly) -> dict[str, list[float]]:
     """Each parameter for each mode, under a name in ASCII. No modes are one without a modulus."""
+    law.require_formula("export")
     return {
         _ascii(name): np.broadcast_to(x, max(law.modes, 1)).tolist()
         for name, x in ({"modulus": 0.0} | law.parameters).items()

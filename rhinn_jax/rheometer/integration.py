@@ -27,6 +27,8 @@ MAX_STEPS = 20_000  # between two samples
 _STEP_STRICTNESS = 1e-4  # a fast step and the step back leave a small difference of large stresses
 _TIGHTEST = 25  # a tolerance, in rounding errors
 _OVERLOOKED = 1e-5, 1e-2  # the shares of a function, and of its slope, that a step may miss
+_FEW = 64  # perturbed numbers, up to which a Jacobian is cheaper than a reverse pass
+_BACKWARDS = diffrax.RecursiveCheckpointAdjoint(checkpoints=64)
 _VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
 
 
@@ -119,8 +121,10 @@ def typical_response(system: System, unknowns: Vector, size: Scalar, duration: S
     return jnp.nan_to_num(jnp.abs(change), posinf=0)
 
 
-@jax.jit
-def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tuple[Vector, Any]:
+@partial(jax.jit, static_argnames="backwards")
+def _solve(
+    inputs: tuple[System, Leg, Vector], controller: PeakController, backwards: bool = False
+) -> tuple[Vector, Any]:
     system, leg, unknowns = inputs
     pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
     args = system, leg, system.regular_side(pivot)
@@ -134,7 +138,7 @@ def _solve(inputs: tuple[System, Leg, Vector], controller: PeakController) -> tu
         args=args,
         saveat=diffrax.SaveAt(t1=True, controller_state=True),
         stepsize_controller=controller,
-        adjoint=diffrax.ForwardMode(),
+        adjoint=_BACKWARDS if backwards else diffrax.ForwardMode(),
         max_steps=MAX_STEPS,
         throw=False,
     )
@@ -167,16 +171,21 @@ def _either_mode(function: Callable[..., tuple[Vector, Any]]) -> Callable[..., t
         (leaves, tree), nudges = jax.tree.flatten(primals[0]), jax.tree.leaves(tangents[0])
         moved = [i for i, nudge in enumerate(nudges) if not isinstance(nudge, SymbolicZero)]
         point, unravel = ravel_pytree({i: leaves[i] for i in moved})
+        nudge, _ = ravel_pytree({i: nudges[i] for i in moved})
+        backwards = point.size > _FEW and bool(getattr(primals[0][0].law, "closures", None))
 
         def of_moved(point: Array) -> tuple[Vector, Any]:
             inputs = tree.unflatten((dict(enumerate(leaves)) | unravel(point)).values())
-            result = function(inputs, primals[1])
+            result = function(inputs, primals[1], backwards)
             return result[0], result
 
-        jacobian, result = jax.jacfwd(of_moved, has_aux=True)(point)
-        nudge, _ = ravel_pytree({i: nudges[i] for i in moved})
+        if backwards:
+            _, change, result = jax.jvp(of_moved, [point], [nudge], has_aux=True)
+        else:
+            jacobian, result = jax.jacfwd(of_moved, has_aux=True)(point)
+            change = times(jacobian, nudge)
         still = jax.tree.map(lambda x: SymbolicZero(jax.typeof(x).to_tangent_aval()), result[1])
-        return result, (times(jacobian, nudge), still)
+        return result, (change, still)
 
     return wrapped
 

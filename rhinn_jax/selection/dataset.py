@@ -132,6 +132,10 @@ class Dataset:
     def read(self, values: np.ndarray) -> np.ndarray:
         """Slot × column, out of an array lane × node × variable × column."""
         lanes, nodes, size, columns = values.shape
+        return self.reading(size) @ values.reshape(lanes * nodes * size, columns)
+
+    def reading(self, size: int) -> csr_array:
+        """The matrix from a flat trajectory with so many variables to the slots."""
         if size not in self._readings:
             parts = [
                 (first + x.slots, size * x.nodes + COLUMNS[r.variable] % size, x.weights)
@@ -139,9 +143,9 @@ class Dataset:
                 for x in [r.reading()]
             ]
             slots, entries, weights = map(np.concatenate, zip(*parts, strict=True))
-            shape = self._edges[-1], lanes * nodes * size
+            shape = self._edges[-1], self.grid.motion[..., 0].size * size
             self._readings[size] = csr_array((weights, (slots, entries)), shape=shape)
-        return self._readings[size] @ values.reshape(lanes * nodes * size, columns)
+        return self._readings[size]
 
     def observed(self, paths: np.ndarray, law: AnyLaw, directions: np.ndarray) -> np.ndarray:
         """`read` for a trajectory and its sensitivities, in the terms of each record's values."""
@@ -149,10 +153,8 @@ class Dataset:
         for record, slots in zip(self.records, self.by_record(seen), strict=True):
             if not isinstance(record, SteadyRecord):
                 continue
-            x = record.test
-            linear = np.isnan(x.strain[record.used]) if isinstance(x, Moduli) else np.False_
-            if isinstance(x, Moduli) and isinstance(law, Assembly) and linear.any():
-                omega = x.omega[record.used][linear, None]
+            if isinstance(law, Assembly) and (linear := record.linear_omega > 0).any():
+                omega = record.linear_omega[linear, None]
                 found = law.nudged(_NUDGE * directions).linear_moduli(omega)
                 found = found.real if record.signal == "storage" else found.imag
                 slots[linear] = np.c_[found[:, 0], (found[:, 1:] - found[:, :1]) / _NUDGE]

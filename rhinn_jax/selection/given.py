@@ -90,6 +90,7 @@ def _free_law(
 def _assembly(
     law: Assembly, tests: Sequence[LabTest], limits: Limits, policy: Policy
 ) -> tuple[Search, PartPoint]:
+    law.require_formula("fit or assess")
     law = law.pruned()
     _require_parameters(
         limits, law.parts, law.modes, [k for k, x in law.parameters.items() if x.ndim]

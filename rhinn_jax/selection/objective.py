@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..law import AnyLaw, Law
 from ..rheometer.grid import Solution, solver_for
@@ -77,6 +78,21 @@ class Objective:
         """Of a response that is zero throughout."""
         return float(self._value @ self._value)
 
+    def matrices(
+        self, response: np.ndarray, without: np.ndarray | None = None
+    ) -> tuple[csr_array, np.ndarray, np.ndarray]:
+        """W, v and E of an assembly's residuals W (y + E z) − v, for y near that `response`.
+
+        Each offset and artefact z has a prior of unit width. Slots `without` get rows of zeros.
+        """
+        counts = np.ones(self._slots.size) if without is None else ~without[self._slots]
+        places = np.tile(np.arange(counts.size), 2), np.r_[self._slots, self._next]
+        entries = np.r_[counts * self._diagonal, counts * self._upper]
+        offsets = [np.outer(self.data.owner == x.record, x.offset) for x in self._unknowns]
+        effects = np.column_stack([*offsets, self._instrument.effects(response)])
+        weights = csr_array((entries, places), shape=(counts.size, response.size))
+        return weights, counts * self._value, effects
+
     @cached_property
     def guess(self) -> np.ndarray | None:
         is_free = isinstance(self.space.template, Law)
@@ -114,7 +130,7 @@ class Objective:
             for x, (slots, rows) in zip(self._unknowns, self._reach, strict=True):
                 moved = transfer[slots] @ x.start * (self._chain[slots] == x.chain)[:, None]
                 moved = np.nan_to_num(moved) + np.outer(data.owner[slots] == x.record, x.offset)
-                z = -_ridge(self._rows(moved, rows, slots.start)) @ self._misses(seen, rows)
+                z = -ridge(self._rows(moved, rows, slots.start)) @ self._misses(seen, rows)
                 seen[slots] += moved @ z
                 lanes = data.grid.chain == x.chain
                 paths[lanes] += solution.transfer[lanes] @ (x.start @ z)
@@ -132,7 +148,7 @@ class Objective:
         if not self.artefacts.size:
             return ideal
         seen, effects = ideal.response.copy(), self._instrument.effects(ideal.response[:, 0])
-        solve = -_ridge(self._rows(effects))
+        solve = -ridge(self._rows(effects))
         seen[:, 1:] *= self._instrument.factors(solve @ self._misses(seen[:, :1])[:, 0])[:, None]
         z = solve @ self._misses(seen)
         seen += effects @ z
@@ -163,7 +179,7 @@ def score_of(chi2: float, expected: float, errors: Errors) -> float:
     return expected * (1 + float(np.log(max(chi2 / expected, 1e-9)))) if errors.misfit else chi2
 
 
-def _ridge(design: np.ndarray) -> np.ndarray:
+def ridge(design: np.ndarray) -> np.ndarray:
     """The matrix that takes a target to the z that minimises |design z − target|² + |z|²."""
     finite = np.clip(np.nan_to_num(design), -1e100, 1e100)  # a law that diverges fails later
     left, values, right = np.linalg.svd(finite, full_matrices=False)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..law import PARTS, Assembly
+from ..law import PARTS, Assembly, Part
 from ..law.assemblies import NAMED
 from ..law.assembly import MAX_MODES, parameter_names
 from .part_space import HELD, SPECTRUM, PartSpace
@@ -182,6 +182,11 @@ class PartPoint(Point):
         return short and self.modes <= MAX_MODES
 
     @property
+    def distilled(self) -> list[Part]:
+        """Those of its parts that came from a closure."""
+        return [x for x in self.space.parts.values() if x.letter and x.name in self.parts]
+
+    @property
     def abrupt(self) -> int:
         return len(self.logs.keys() & _THRESHOLDS)
 
@@ -189,5 +194,6 @@ class PartPoint(Point):
         policy, nonlinear = self.space.policy, self.nonlinear_size
         choices = 1 if self.form.classical else len(self.parts & PARTS.keys())
         total = policy.part_penalty * nonlinear + policy.family_penalty * choices
+        total += policy.shape_penalty * len(self.distilled)
         total += policy.spectrum_penalty * (self.form.size - nonlinear)
         return total * (policy.misfit_discount if misfit else 1)

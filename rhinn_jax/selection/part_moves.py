@@ -38,11 +38,11 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
     space, names = point.space, set(parts)
     for _ in names.copy():
         kept = [space.parts[name] for name in names]
-        acts = any("broken" in part.names() for part in kept)
+        acts, has = any("broken" in part.names() for part in kept), {x.origin for x in kept}
         names = {
             part.name
             for part in kept
-            if (not part.needs or names & set(part.needs)) and (acts or not part.fills(["healing"]))
+            if (not part.needs or has & set(part.needs)) and (acts or not part.fills(["healing"]))
         }
     if why_incompatible(space.parts[name] for name in sorted(names)):
         return None
@@ -77,11 +77,11 @@ def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint |
             if _SIMPLER.get(name) in offered:
                 yield with_parts(point, point.parts - {name} | {_SIMPLER[name]})
             continue
-        added = [parts[name]]
-        while added[-1].needs and point.parts.isdisjoint(added[-1].needs):
-            added.append(parts[added[-1].needs[0]])
-        groups = {part.group for part in added} - {None}
-        kept = {name for name in point.parts if parts[name].group not in groups}
+        added, has = [parts[name]], {parts[x].origin for x in point.parts}
+        while (needs := added[-1].needs) and has.isdisjoint(needs) and needs[0] in parts:
+            added.append(parts[needs[0]])
+        groups = {part.group or part.origin for part in added}
+        kept = {x for x in point.parts if (parts[x].group or parts[x].origin) not in groups}
         yield (grown := with_parts(point, kept | {part.name for part in added}))
         if grown and "recovery_time" in grown.logs.keys() - point.logs.keys():
             slower = {x: grown.logs[x] + np.log(k) for x, k in _SLOWER.items() if x in grown.logs}

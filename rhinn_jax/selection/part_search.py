@@ -1,7 +1,7 @@
 """The search over parts: fit the classical assemblies, then race the leaders' neighbours."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -31,7 +31,7 @@ _MAX_ROUNDS = 24
 _HEATS = ((1, 10), (3, 4), (10, 0))  # steps of each fit, and how many fits then go on
 _HEATS_AT_THE_NOISE = ((0, 6), (3, 3), (10, 0))  # where a neighbour can gain but little
 _TOLERANCE = 0.3  # in χ², for a fit in a race
-_COARSE = 0.5  # the resolution of the grid on which it searches
+COARSE = 0.5  # the resolution of the grid on which it searches
 _USUAL_COST, _FASTEST = 0.07, 3  # the work in a step, and the most by which steps are multiplied
 _SHORTLIST = 3
 _FEW_MODES = 3
@@ -59,7 +59,7 @@ class PartSearch(Search):
 
     @classmethod
     def over(
-        cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = _COARSE
+        cls, space: PartSpace, tests: Sequence[LabTest], menu: Menu, resolution: float = COARSE
     ) -> "PartSearch":
         error = space.policy.resolution / min(resolution, 1) ** 2  # which is no misfit of a law
         data = Dataset(tests, space.template, replace(space.policy, resolution=error), resolution)
@@ -152,7 +152,10 @@ class PartSearch(Search):
 
     def start(self, spectrum: PartPoint | None) -> None:
         """Fit each model of the menu, on the modes of `spectrum` if there is one."""
-        points = starts(self.space, self.objective.data.experiments, self.menu, spectrum)
+        self.start_from(starts(self.space, self.objective.data.experiments, self.menu, spectrum))
+
+    def start_from(self, points: Iterable[PartPoint]) -> None:
+        """Fit those laws, which stay as rivals of whatever wins."""
         allowed: list[Start] = [(x, None) for x in points if x.is_allowed]
         self._origins = {point.form for point, _ in allowed}
         self.race(allowed, ((4, len(allowed) // 2 + 1), (8, 2), (12, 0)))
@@ -246,7 +249,7 @@ class PartSearch(Search):
 
 
 def linear_search(
-    tests: Sequence[LabTest], policy: Policy, resolution: float = _COARSE
+    tests: Sequence[LabTest], policy: Policy, resolution: float = COARSE
 ) -> PartSearch:
     """A finished search over Maxwell modes and a solvent."""
     space = PartSpace(tests, policy, [PARTS[name] for name in (*MAXWELL.parts, *MAXWELL.optional)])

@@ -1,13 +1,15 @@
 """Every assembly that one compiled program can express, and where its parameters start."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
 from ..data import LabTest
 from ..law import PARTS, Assembly, Part
 from ..law.assembly import parameter_names, quantity
+from ..law.parts import ROLES
 from .limits import Limits
 from .policy import Policy
 from .scales import Scales, slowest_rate
@@ -29,6 +31,7 @@ _EXPONENTS = {
     "slip_index": (0.1, 1.0),
     "contact_sharpness": (0.5, 12.0),
 }
+_POWERS = (0.2, 8.0)  # in a part that was distilled from a closure
 
 
 class PartSpace:
@@ -49,14 +52,24 @@ class PartSpace:
     ) -> None:
         """`known` is a law whose own values are the typical ones."""
         self.scales, self.policy, self.limits = Scales.of(tests), policy, limits or {}
-        self.parts = {part.name: part for part in parts}
-        self.names = sorted(parameter_names(self.parts.values()))
         self.typical = _typical(self.scales, slowest_rate(tests))
         for name, x in known.parameters.items() if known else ():
             self.typical[name] = float(np.exp(np.log(np.maximum(x, 1e-30)).mean()))
+        self._hold(parts)
+
+    def with_parts(self, parts: Iterable[Part], typical: Mapping[str, float]) -> "PartSpace":
+        """For the same data, with those parts instead, and typical values for new parameters."""
+        other = copy(self)
+        other.typical = self.typical | dict(typical)
+        other._hold(parts)
+        return other
+
+    def _hold(self, parts: Iterable[Part]) -> None:
+        self.parts = {part.name: part for part in parts}
+        self.names = sorted(parameter_names(self.parts.values()))
         values = {name: np.full(1, self.typical[name]) for name in self.names}
         self.template = Assembly.switched((*self.parts.values(),), values, np.ones(len(self.parts)))
-        self.trials = Trials(self.template, self.scales, policy)
+        self.trials = Trials(self.template, self.scales, self.policy)
 
     def bounds(self, name: str, mode: int | None = None) -> tuple[float, float]:
         """Between which a parameter, or its value for that mode, is fitted."""
@@ -68,6 +81,8 @@ class PartSpace:
         if name == "relaxation_time":
             low, high = _SHORTEST / max(scales.fastest, scales.rate), _LONGEST / scales.slowest
         low, high = _EXPONENTS.get(name, (low, high))
+        if name[:-2] in ROLES and name[:-2].endswith("_power"):
+            low, high = _POWERS
         if given := self.given(name, mode):  # they replace what is usual, but not what is physical
             low = given[0] if given[0] > 0 else min(low, given[1] / 1e3)
             high = given[1] if given[1] < math.inf else max(high, 1e3 * low)

@@ -29,7 +29,8 @@ class Policy:
     sign_penalty: float = 7.0  # for a term that cancels others instead of dissipating
     part_penalty: float = 8.0  # for each nonlinear number of an assembly
     spectrum_penalty: float = 5.0  # for each modulus and relaxation time
-    misfit_discount: float = 0.5  # on those two, since a misfit is worth few observations
+    shape_penalty: float = 12.0  # for each part distilled from a closure, of hundreds of forms
+    misfit_discount: float = 0.5  # on those three, since a misfit is worth few observations
     max_size: int | None = None  # how many numbers a law may have in all
     max_nonlinear_size: int = 12  # and besides a linear spectrum
     free_size: int = 9  # how many a search over free terms may fit

@@ -34,6 +34,12 @@ class SteadyRecord(Record):
         return rows[np.argsort(self.test.swept[rows], kind="stable")]
 
     @cached_property
+    def linear_omega(self) -> np.ndarray:
+        """The frequency of each slot that is a modulus in the linear limit, and otherwise zero."""
+        x = self.test
+        return (x.omega * np.isnan(x.strain) if isinstance(x, Moduli) else 0 * x.swept)[self.used]
+
+    @cached_property
     def knee(self) -> np.ndarray:
         x = self.test
         return (

@@ -102,7 +102,7 @@ def _tangent(law: Assembly, at: Known, names: Sequence[str], one: Array) -> Slot
     return slots
 
 
-class _Node(NamedTuple):
+class Node(NamedTuple):
     """The equations at one node. Their unknowns are a mode's components, and then the rate."""
 
     law: Assembly
@@ -186,7 +186,7 @@ class _Newton(NamedTuple):
         return [x + y * self.rate for x, y in zip(self.held, self.by_rate, strict=True)]
 
 
-def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
+def _root(node: Node, last: Sequence[Array], coupled: bool) -> list[Array]:
     """The unknowns, from the state at the last node. They are stacked with any rate first."""
     stressed, shape = node.step.stressed > 0, (TENSOR, *last[0].shape)
 
@@ -218,7 +218,7 @@ def _root(node: _Node, last: Sequence[Array], coupled: bool) -> list[Array]:
     return unstacked(root(aim, jnp.vstack([*rate, *last[:TENSOR]])))
 
 
-def _advance(node: _Node, last: Sequence[Array], coupled: bool) -> tuple[list[Array], list[Array]]:
+def advance(node: Node, last: Sequence[Array], coupled: bool) -> tuple[list[Array], list[Array]]:
     """The state at the node, and the outputs."""
     unknowns = _root(*jax.lax.stop_gradient((node, last)), coupled)
     slots = node.slots_near(
@@ -245,21 +245,21 @@ def march(
 
     The strain and the rate follow if the lanes are `coupled`, as they must be to impose a stress.
     The first column is the value, and the others are its changes along the directions. Only the
-    parts of `template` count, and `one` is 1, as `_kept` needs it.
+    parts and closures of `template` count, and `one` is 1, as `_kept` needs it.
     """
 
     def run(numbers: list[Array], start: list[Array]) -> tuple[list[Array], list[Array]]:
         parameters = dict(zip(sorted(template.parameters), numbers, strict=True))
-        law = Assembly.switched(template.parts, parameters, lanes.switches)
+        law = Assembly.switched(template.parts, parameters, lanes.switches, template.closures)
 
-        def advance(past: tuple[list[Array], ...], fields: Array) -> tuple[Any, list[Array]]:
+        def stepped(past: tuple[list[Array], ...], fields: Array) -> tuple[Any, list[Array]]:
             step = Step(*fields)
             anchor = [anchor_of(step, *x) for x in zip(*past, strict=True)]
-            node = _Node(law, step, anchor, list(lanes.flow), lanes.viscous, one)
-            now, outputs = _advance(node, past[0], coupled)
+            node = Node(law, step, anchor, list(lanes.flow), lanes.viscous, one)
+            now, outputs = advance(node, past[0], coupled)
             return (now, *past[:2]), outputs
 
-        (end, *_), outputs = jax.lax.scan(advance, (start,) * 3, lanes.steps)
+        (end, *_), outputs = jax.lax.scan(stepped, (start,) * 3, lanes.steps)
         return end, outputs
 
     def along(*changes: Array) -> Any:

@@ -37,6 +37,7 @@ def marched(template: Assembly, lanes: Lanes, coupled: bool) -> Marched:
     """`march`, for any number of lanes."""
     room = LANES[coupled]
     program = template.parts, lanes.switches is None, lanes.start.shape[:-1], coupled
+    program += tuple(map(id, template.closures.values()))
     requests = [
         _Request(program, jax.tree.map(lambda x, i=first: x[..., i : i + room], lanes))
         for first in range(0, _count(lanes), room)

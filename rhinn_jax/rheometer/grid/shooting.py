@@ -19,7 +19,7 @@ _MOST_CELLS = 192  # that are laid out at once
 _MODES = 4  # coupled modes are padded to a multiple of this, so that few shapes are compiled
 VARIABLES = 5  # stress, N1, the broken share, strain and rate
 _TOLERANCE = 3e-3  # on the last correction, whose square is the error that remains
-_HORIZON = 1e5  # cycles; what relaxes more slowly counts as conserved
+HORIZON = 1e5  # cycles; what relaxes more slowly counts as conserved
 _MOST_GAIN, _MOST_LOSS = 4.0, 0.7  # of a stretch, from one shot to the next
 _PARITIES = np.array([ODD, EVEN, EVEN, ODD, ODD])
 
@@ -47,7 +47,8 @@ class Shooting:
     ) -> None:
         self.grid, self.chains, self.coupled, self.starts = grid, chains, coupled, starts
         self.calls = 0
-        self.template = Assembly.switched(law.parts, dict.fromkeys(law.parameters, 0.0), None)
+        blank = dict.fromkeys(law.parameters, 0.0)
+        self.template = Assembly.switched(law.parts, blank, None, law.closures)
         self.switches = law.switches
         numbers, modes = law.numbers(), starts.shape[2]
         # The modes of each group of cells. Padding repeats the last, and gives it no modulus.
@@ -167,12 +168,12 @@ class Shooting:
         monodromy, size = gaps[..., starting].copy(), np.abs(gaps[..., 0])
         gaps[..., 0] -= np.einsum("ksm,vsm->kv", start, reading)
         gaps[..., starting] = 0
-        self.closing[chain, group] = closing = extrapolation(monodromy, _HORIZON) @ gaps
+        self.closing[chain, group] = closing = extrapolation(monodromy, HORIZON) @ gaps
         self.radius[chain, group] = spectral_radius(monodromy)
 
         stress = self.outputs[last, group, 0].reshape(last.size, STEPS, -1)[..., 0]
         swing = np.fmin(np.abs(stress).max(axis=1) / self.stiffness[group], 1)[:, None]
-        remaining = (relaxing(monodromy, _HORIZON) @ closing[..., :1])[..., 0]
+        remaining = (relaxing(monodromy, HORIZON) @ closing[..., :1])[..., 0]
         again = ~(np.abs(remaining) <= _TOLERANCE * (size + swing)).all(axis=1)
 
         landed = start + np.tensordot(gaps[..., 0], self.basis, 1)
