@@ -19,7 +19,7 @@ FREE = 0  # stands for a fitted power
 
 
 class Shape(NamedTuple):
-    """A function of x ≥ 0, the invariant v over its scale. With p for the power, u is xᵖ."""
+    """A function of x ≥ 0, the invariant v over its scale. u is x, raised to the power p."""
 
     text: str
     does: str
@@ -28,14 +28,14 @@ class Shape(NamedTuple):
 
 
 SHAPES = (
-    Shape("{v}**{p}", "grows as a power of"),
+    Shape("{v}{raised}", "grows as a power of"),
     Shape("tanh({u})", "saturates with"),
     Shape("({u}/(1 + {u}))", "saturates slowly with"),
     Shape("(1 - exp(-{u}))", "saturates with"),
     Shape("({u}/sqrt(1 + ({u})**2))", "saturates with", powers=(1,)),
     Shape("log(1 + {u})", "grows as the logarithm of"),
     Shape("(sqrt(1 + {x}**2) - 1)", "grows as the square, and then in proportion to", powers=(1,)),
-    Shape("max({x} - 1, 0)**{p}", "sets in beyond a threshold in"),
+    Shape("max({x} - 1, 0){raised}", "sets in beyond a threshold in"),
     Shape("(exp({u}) - 1)", "grows exponentially with", powers=(1, 2)),
     Shape("sinh({u})", "grows exponentially with", powers=(1,)),
     Shape("{u}*exp(-{u})", "has a peak in"),
@@ -44,11 +44,11 @@ SHAPES = (
     Shape("exp(-{u})", "dies away with", True),
     Shape("(1 - tanh({u}))", "dies away with", True, (1, 2)),
     Shape("(1/(1 + log(1 + {u})))", "falls slowly with", True, (1, 2)),
-    Shape("(1 + {x})**(-{p})", "falls as a power of", True, (2, FREE)),
-    Shape("(1 + {x}**2)**(-{p}/2)", "is level, and then falls as a power of", True, (1, FREE)),
+    Shape("(1/(1 + {x})**{p})", "falls as a power of", True, (2, FREE)),
+    Shape("(1/sqrt(1 + {x}**2){raised})", "is level, and then falls with", True, (1, FREE)),
     Shape("(1 + {u})", "grows with", True),
     Shape("(1 + {x})**{p}", "grows as a power of", True, (FREE,)),
-    Shape("(1 + {x}**2)**({p}/2)", "is level, and then grows as a power of", True, (1, FREE)),
+    Shape("sqrt(1 + {x}**2){raised}", "is level, and then grows with", True, (1, FREE)),
     Shape("exp({u})", "grows exponentially with", True, (1, 2)),
 )
 
@@ -125,9 +125,8 @@ class Factor(NamedTuple):
     def text(self, letter: str) -> str:
         v = VARIABLES[self.variable].text
         power = self.power or f"{self.variable}_power_{letter}"
-        x = f"({v}/{self.variable}_scale_{letter})"
-        text = self.shape.text.format(v=v, x=x, p=power, u=f"{x}**{power}")
-        return re.sub(r"\*\*1\b(?!/)", "", text)
+        x, raised = f"({v}/{self.variable}_scale_{letter})", f"**{power}" * (power != 1)
+        return self.shape.text.format(v=v, x=x, p=power, raised=raised, u=x + raised)
 
     def values(self, letter: str, scale: float, power: float) -> dict[str, float]:
         """Its parameters, by name."""
@@ -158,6 +157,24 @@ def shaped(part: Part, factor: Factor, letter: str) -> Part:
     name = part.name if part.letter else f"{part.name}{SHAPED} ({letter})"
     terms = ((slot, Term(f"({term})*{factor.text(letter)}")),)
     return replace(part, name=name, terms=terms, does=f"{part.does} It also {factor.words}.")
+
+
+def factors_in(part: Part) -> list[Factor]:
+    """Those of a distilled part: at most one for each variable."""
+    if not (letter := part.letter):
+        return []
+    text = part.terms[0][1].text
+    each = ([x for x in factors_of(v) if f"*{x.text(letter)}" in text] for v in VARIABLES)
+    longest = (max(x, key=lambda factor: len(factor.text(letter))) for x in each if x)
+    return [x for x in longest if x.size]  # a bare variable cannot be told from its carrier
+
+
+def reshaped(part: Part, old: Factor, new: Factor | None) -> Part:
+    """A distilled part with another factor in place of one, or with none."""
+    ((slot, term),), letter = part.terms, part.letter or ""
+    text = term.text.replace(f"*{old.text(letter)}", f"*{new.text(letter)}" if new else "")
+    does = part.does.replace(old.words, (new or old).words)
+    return replace(part, terms=((slot, Term(text)),), does=does)
 
 
 def coefficient_of(part: Part) -> str | None:

@@ -14,17 +14,18 @@ from .formula import identity, in_one_space, parts_of, rebuilt, unlettered
 from .screening import Screen
 from .surrogate import Foreseen, Surrogate, projected
 
-_ROUNDS, _CENTRES, _MOVES = 5, 2, 8
+_ROUNDS, _CENTRES, _MOVES, _SHORTER = 5, 2, 8, 3
 _POOL, _COLUMNS, _THRESHOLDS, _SUPPORTS = 12, 32, 24, 4
 
 
 def distil(surrogate: Surrogate, host: PartPoint) -> list[Foreseen]:
-    """Formulas that fit where the network does, best first.
+    """Formulas that fit where the network does: the best, some shorter ones, and the rest in order.
 
     Args:
         host: The law in which the network was trained, without the network.
     """
-    screen, fits, tried, explored = Screen(surrogate), [], set[Hashable](), set[Hashable]()
+    screen, fits = Screen(surrogate), list[Foreseen]()
+    tried, explored, polished = (set[Hashable]() for _ in range(3))
 
     def fit_new(points: Iterable[PartPoint | None], most: int | None = None) -> None:
         fresh = (x for x in points if x and x.modes == host.modes and identity(x) not in tried)
@@ -36,18 +37,32 @@ def distil(surrogate: Surrogate, host: PartPoint) -> list[Foreseen]:
     fit_new([rebuilt(host, parts_of(host), {})])
     for _ in range(_ROUNDS):
         before = fits[0].score if fits else np.inf
-        centres = [x.point for x in fits if identity(x.point) not in explored][:_CENTRES]
+        centres = [x.point for x in _leaders(fits) if identity(x.point) not in explored][:_CENTRES]
         for centre in centres:
             explored.add(identity(centre))
             fit_new(screen.moves(centre), _MOVES * _CENTRES // len(centres))
         if centres:
             fit_new(_sparse_sums(surrogate, fits), _SUPPORTS)
-            for leader in [x.point for x in fits[:_CENTRES]]:
+            for leader in [x.point for x in _leaders(fits)[:_CENTRES]]:
                 parts = parts_of(leader)
                 fit_new(rebuilt(leader, [x for x in parts if x != part], {}) for part in parts)
+            for leader in _leaders(fits)[:_CENTRES]:
+                if identity(leader.point) not in polished:
+                    polished.add(identity(leader.point))
+                    fit_new(screen.reshapings(leader.point), _MOVES // 2)
         if not fits or fits[0].score > before - 1:
             break
-    return [x for x in fits if x.point.is_allowed]
+    allowed = [x for x in fits if x.point.is_allowed]
+    return [*{id(x): x for x in (*_leaders(allowed)[:_SHORTER], *allowed)}.values()]
+
+
+def _leaders(fits: Iterable[Foreseen]) -> list[Foreseen]:
+    """The best, and then each that is the best of all with no more numbers."""
+    found: list[Foreseen] = []
+    for fit in fits:
+        if not found or fit.point.form.size < found[-1].point.form.size:
+            found.append(fit)
+    return found
 
 
 def _sparse_sums(surrogate: Surrogate, fits: Sequence[Foreseen]) -> Iterator[PartPoint | None]:

@@ -31,7 +31,8 @@ def rebuilt(point: PartPoint, parts: Sequence[Part], changed: Logs) -> PartPoint
     if why_incompatible(parts) or len({*map(unlettered, parts)}) < len(parts):
         return None
     space = point.space.with_parts(parts, _typical([changed]))
-    return PartPoint.of(space, frozenset(space.parts), {**point.logs, **changed}, point.tilted)
+    tilted = point.tilted - {name for name, x in changed.items() if x.size == 1}
+    return PartPoint.of(space, frozenset(space.parts), {**point.logs, **changed}, tilted)
 
 
 def _gathered(points: Sequence[PartPoint]) -> tuple[dict[Part, Part], list[tuple[Logs, frozenset[str]]]]:

@@ -1,8 +1,8 @@
 """Which entries of the dictionary are worth a fit: every shape at many scales, tried at once."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,11 @@ from .dictionary import (
     Factor,
     carriers_for,
     coefficient_of,
+    factors_in,
     factors_of,
     free_letters,
     new_part,
+    reshaped,
     shaped,
     variables_for,
 )
@@ -30,6 +32,8 @@ from .surrogate import Surrogate, projected
 _SCALES, _FREE_POWERS = 9, (0.5, 1.4, 3.0)
 _TAILS = 0.02, 0.995  # of the data's influence: where the scales begin and end
 _LARGEST = 1e12  # value of a shape that can be of use
+_NEARBY = np.geomspace(0.4, 2.5, 9)  # times a fitted scale
+_SHAPEABLE = (*MODE_SLOTS, "viscous")
 _ALIKE = 3  # moves that differ only in their shape
 
 
@@ -40,15 +44,23 @@ class _Table(NamedTuple):
     values: np.ndarray  # mode × node × trial
 
 
+class _Block(NamedTuple):
+    """The terms that some factors make with one carrier, and their effects on the residuals."""
+
+    kind: Hashable
+    make: Callable[[Factor], Part]
+    table: _Table
+    columns: np.ndarray
+
+
 class _Move(NamedTuple):
-    """A term that is added, perhaps in place of a part. If its carrier is a part, it is that one."""
+    """A part that is added, perhaps in place of another."""
 
     score: float
+    kind: Hashable
     without: Part | None
-    carrier: Carrier | Part
-    factor: Factor
-    scale: float
-    power: float
+    part: Callable[[], Part]
+    trial: tuple[Factor, float, float]
     coefficient: float
 
 
@@ -57,90 +69,116 @@ class Screen:
 
     def __init__(self, surrogate: Surrogate) -> None:
         self.surrogate, self._known = surrogate, surrogate.known(surrogate.law)
-        self._table, self._carried = cache(self._tabulate), cache(self._carry)
+        self._table, self._carried = cache(self._over_the_range), cache(self._carry)
 
-    def _tabulate(self, variable: str) -> _Table:
+    def _over_the_range(self, variable: str) -> _Table:
         x = value(Term(VARIABLES[variable].text), self._known, np)
         weights = sum(self.surrogate.influence[slot] for slot in self.surrogate.law.closures)
-        everywhere, weights = np.broadcast_arrays(x, np.sqrt(weights) * (x > 0))
-        if not weights.any():
-            return _Table([], np.zeros((*x.shape, 0)))
-        low, high = np.quantile(everywhere, _TAILS, weights=weights, method="inverted_cdf")
-        scales = np.geomspace(max(low, 1e-5 * high), high, _SCALES)
-        trials, values, letter = [], [], LETTERS[0]
-        for factor in factors_of(variable):
-            for power in _FREE_POWERS if factor.power == FREE else [factor.power]:
-                for scale in scales.tolist() if factor.has_scale else [1.0]:
-                    known = self._known | factor.values(letter, scale, power)
-                    found = value(Term(factor.text(letter)), known, np, signed=False)
-                    if found.max() < _LARGEST:
-                        trials.append((factor, scale, power))
-                        values.append(found)
-        return _Table(trials, np.stack(values, axis=-1))
+        x, weights = np.broadcast_arrays(x, np.sqrt(weights) * (x > 0) + 1e-300)
+        low, high = np.quantile(x, _TAILS, weights=weights, method="inverted_cdf").clip(1e-12)
+        return _tabulated(variable, self._known, np.geomspace(max(low, 1e-5 * high), high, _SCALES))
 
     def _carry(self, carrier: Carrier, variable: str) -> np.ndarray:
-        known = self._known | {"creeping_rate": self.surrogate.objective.space.typical["creeping_rate"]}
-        values = value(Term(f"1.0{carrier.text}"), known, np)
+        creeping = self.surrogate.objective.space.typical["creeping_rate"]
+        values = value(Term(f"1.0{carrier.text}"), {"creeping_rate": creeping} | self._known, np)
         return self.surrogate.columns(carrier.slot, values, self._table(variable).values)
 
     def moves(self, point: PartPoint) -> Iterator[PartPoint]:
-        """The formula with a term added, swapped or multiplied by a shape, the most promising first."""
-        single = [x for x in parts_of(point) if len(x.terms) == 1 and x.fills([*MODE_SLOTS, "viscous"])]
-        moves = [move for without in (None, *single) for move in self._moves(point, without)]
-        seen: Counter[Hashable] = Counter()
-        for move in sorted(moves, key=lambda x: x.score):
-            seen[kind := (move.without, move.carrier, move.factor.variable)] += 1
-            if seen[kind] <= _ALIKE and (made := _made(point, move)) and made.is_allowed:
-                yield made
+        """The formula with a term added, swapped or times a shape, the most promising first."""
+        terms = [x for x in parts_of(point) if len(x.terms) == 1 and x.fills(_SHAPEABLE)]
+        moves = [*self._moves(point, None, self._added(point, None))]
+        for part in terms:
+            blocks = *self._added(point, part), *self._multiplied(point, part)
+            moves += self._moves(point, part, blocks)
+        return _in_order(point, moves)
 
-    def _moves(self, point: PartPoint, without: Part | None) -> Iterator[_Move]:
-        surrogate, law = self.surrogate, self.surrogate.law
-        residuals, jacobian = surrogate.linearised(point, without)
-        others = [x for x in parts_of(point) if x != without]
-        shorter = rebuilt(point, others, {})
-        blocks: list[tuple[Carrier | Part, str, np.ndarray]] = []
-        if shorter and shorter.modes == point.modes:
-            for carrier in carriers_for(shorter.template):
+    def reshapings(self, point: PartPoint) -> Iterator[PartPoint]:
+        """The formula with another shape at about the same scale, the most promising first."""
+        each = (self._moves(point, x, self._reshaped(point, x)) for x in point.distilled)
+        return _in_order(point, [move for moves in each for move in moves])
+
+    def _added(self, point: PartPoint, without: Part | None) -> Iterator[_Block]:
+        law, letter = point.template, next(free_letters(parts_of(point)))
+        for carrier in carriers_for(law):
+            for variable in variables_for(law, carrier.slot):
                 if without is None or without.fills([carrier.slot]):
-                    usable = set(variables_for(shorter.template, carrier.slot))
-                    names = (x for x in variables_for(law, carrier.slot) if x in usable)
-                    if "relaxation_time" in law.parameters or "relaxation_time" not in carrier.text:
-                        blocks += [(carrier, x, self._carried(carrier, x)) for x in names]
-        if without:
-            ((slot, term),) = without.terms
-            own = value(term, surrogate.known(point.template), np, signed=False)
-            taken = {x.partition("_")[0] for x in without.parameters if without.letter}
-            for name in (x for x in variables_for(law, slot) if x not in taken):
-                blocks.append((without, name, surrogate.columns(slot, own, self._table(name).values)))
-        target, policy = -projected(residuals, jacobian), point.space.policy
-        discount = policy.misfit_discount if surrogate.objective.errors.misfit else 1
-        for carrier, variable, columns in blocks:
-            columns, is_new = projected(columns, jacobian), isinstance(carrier, Carrier)
+                    make, columns = partial(new_part, carrier, letter=letter), self._carried(carrier, variable)
+                    yield _Block((carrier, variable), make, self._table(variable), columns)
+
+    def _multiplied(self, point: PartPoint, part: Part) -> Iterator[_Block]:
+        letter = part.letter or next(free_letters(parts_of(point)))
+        for variable in variables_for(point.template, part.terms[0][0]):
+            if variable not in [x.variable for x in factors_in(part)]:
+                table, make = self._table(variable), partial(shaped, part, letter=letter)
+                yield _Block(variable, make, table, self._times(point, part, table))
+
+    def _reshaped(self, point: PartPoint, part: Part) -> Iterator[_Block]:
+        for old in factors_in(part):
+            name, known = f"{old.variable}_scale_{part.letter}", self.surrogate.known(point.template)
+            if old.has_scale:
+                table = _tabulated(old.variable, known, np.median(known[name]) * _NEARBY)
+                columns = self._times(point, reshaped(part, old, None), table)
+                yield _Block(old, partial(reshaped, part, old), table, columns)
+
+    def _times(self, point: PartPoint, part: Part, table: _Table) -> np.ndarray:
+        ((slot, term),) = part.terms
+        own = value(term, self.surrogate.known(point.template), np, signed=False)
+        return self.surrogate.columns(slot, own, table.values)
+
+    def _moves(self, point: PartPoint, without: Part | None, blocks: Iterable[_Block]) -> Iterator[_Move]:
+        """For each factor of each block, the trial that would fit best if the fit were linear."""
+        surrogate, others = self.surrogate, [x for x in parts_of(point) if x != without]
+        residuals, jacobian = surrogate.linearised(point, without)
+        target = -projected(residuals, jacobian)
+        for kind, make, table, columns in blocks:
+            columns = projected(columns, jacobian)
             coefficients = target @ columns / (np.sum(columns**2, axis=0) + 1e-300)
             squares = np.sum((target[:, None] - columns * coefficients) ** 2, axis=0)
-            best: dict[Factor, _Move] = {}
+            # The cost of one factor tells that of the others.
+            example = make(first := table.trials[0][0])
+            if not (trial := rebuilt(point, [*others, example], _logs(example, (first, 1.0, 1.0), 1.0, point))):
+                continue
+            seen = set[Factor]()
             for i in np.argsort(squares).tolist():
-                factor, scale, power = self._table(variable).trials[i]
+                factor = table.trials[i][0]
                 # A shipped part has no coefficient to make up for a shape of another size.
-                fits = is_new or coefficient_of(carrier) or factor.shape.is_one_at_rest
-                if factor not in best and fits and coefficients[i] > 0:
-                    cost = policy.part_penalty * (factor.size + is_new)
-                    cost += policy.shape_penalty * (is_new or not carrier.letter)
-                    score = surrogate.score(squares[i], is_new and shorter or point) + discount * cost
-                    best[factor] = _Move(score, without, carrier, factor, scale, power, coefficients[i])
-            yield from best.values()
+                suits = coefficient_of(example) or factor.shape.is_one_at_rest
+                if factor not in seen and suits and coefficients[i] > 0:
+                    seen.add(factor)
+                    score = surrogate.score(squares[i], trial, factor.size - first.size)
+                    part = partial(make, factor)
+                    yield _Move(score, (without, kind), without, part, table.trials[i], coefficients[i])
 
 
-def _made(point: PartPoint, move: _Move) -> PartPoint | None:
-    others, carrier = [x for x in parts_of(point) if x != move.without], move.carrier
-    letter = next(free_letters(parts_of(point)))
-    if isinstance(carrier, Carrier):
-        part, logs = new_part(carrier, move.factor, letter), {}
-    else:
-        part, logs = shaped(carrier, move.factor, letter := carrier.letter or letter), point.logs
-    values = move.factor.values(letter, move.scale, move.power)
-    changed = {name: np.log([x]) for name, x in values.items()}
+def _tabulated(variable: str, known: dict[str, np.ndarray], scales: np.ndarray) -> _Table:
+    trials, values, letter = [], [], LETTERS[0]
+    for factor in factors_of(variable):
+        term = Term(factor.text(letter))
+        for power in _FREE_POWERS if factor.power == FREE else [factor.power]:
+            for scale in scales.tolist() if factor.has_scale else [1.0]:
+                found = value(term, known | factor.values(letter, scale, power), np, signed=False)
+                if found.max() < _LARGEST:
+                    trials.append((factor, scale, power))
+                    values.append(found)
+    return _Table(trials, np.moveaxis(np.stack(values), 0, -1))
+
+
+def _logs(part: Part, trial: tuple[Factor, float, float], coefficient: float, point: PartPoint) -> dict[str, np.ndarray]:
+    """Of the parameters that a new factor brings to a part, and of its coefficient."""
+    factor, scale, power = trial
+    logs = {k: np.log([x]) for k, x in factor.values(part.letter or "", scale, power).items()}
     if name := coefficient_of(part):
-        changed[name] = logs.get(name, np.zeros(1)).copy()
-        changed[name][: 1 if name in point.tilted else None] += np.log(move.coefficient)
-    return rebuilt(point, [*others, part], changed)
+        logs[name] = point.logs.get(name, np.zeros(1)).copy()
+        logs[name][: 1 if name in point.tilted else None] += np.log(coefficient)
+    return logs
+
+
+def _in_order(point: PartPoint, moves: Sequence[_Move]) -> Iterator[PartPoint]:
+    seen: Counter[Hashable] = Counter()
+    for move in sorted(moves, key=lambda x: x.score):
+        seen[move.kind] += 1
+        if seen[move.kind] <= _ALIKE:
+            parts = [*(x for x in parts_of(point) if x != move.without), part := move.part()]
+            made = rebuilt(point, parts, _logs(part, move.trial, move.coefficient, point))
+            if made and made.is_allowed:
+                yield made

@@ -133,8 +133,12 @@ class Surrogate:
             jacobian = jacobian + sum(found[..., i].T @ slopes[x] for i, x in enumerate(names, 1))
         return effect, jacobian
 
-    def score(self, squares: float, point: PartPoint) -> float:
-        return self.objective.score(self._beyond + squares, point)
+    def score(self, squares: float, point: PartPoint, more: int = 0) -> float:
+        """Of a formula like that one with `more` numbers, whose residuals have that sum of squares."""
+        objective = self.objective
+        discount = objective.policy.misfit_discount if objective.errors.misfit else 1
+        further = more * discount * objective.policy.part_penalty
+        return objective.score(self._beyond + squares, point) + further
 
     def fit(self, point: PartPoint) -> Foreseen | None:
         """The formula with its numbers fitted, unless it overflows."""

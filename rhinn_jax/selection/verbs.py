@@ -9,6 +9,7 @@ from ..data import LabTest, require_trainable
 from ..errors import NoLawFound
 from ..law import RICH_LIBRARY, AnyLaw, Law, Library, ShiftedLaw
 from ..rheometer import predict_all
+from .challenge import PartProposer, challenged
 from .choice import Choice, choose
 from .competition import compete, left_unexplained
 from .given import Model, fitted
@@ -32,6 +33,7 @@ def select(
     library: Library = RICH_LIBRARY,
     *,
     features: Iterable[Derivatives] = (),
+    parts: PartProposer | None = None,
     states: int | None = None,
     tensor: bool = False,
     policy: Policy = DEFAULT_POLICY,
@@ -45,6 +47,8 @@ def select(
         features: Estimates of the derivatives, from which the first free laws are proposed. They
             are read after the classical models are fitted, so they may still be in the making. If
             there are none, they come from the smoothed data.
+        parts: Proposes an assembly with parts of its own, once the search over the shipped ones is
+            done, as `closure.learn` does. That law is chosen if the evidence favours it.
         states: Asks for an equation in shear with that many hidden states. By default the data
             decide between such equations and assemblies.
         tensor: Admits only assemblies, which are frame-invariant.
@@ -62,6 +66,8 @@ def select(
     (best, *others), single = compete(
         experiments, library, features, states, tensor, policy, progress
     )
+    if parts:
+        best, *others = challenged([best, *others], parts, experiments, policy)
     left, missed = left_unexplained(best), best.left_out or 0
     if left > policy.unexplained or missed > policy.unpredicted:
         raise NoLawFound(
