@@ -40,12 +40,12 @@ SHAPES = (
     Shape("sinh({u})", "grows exponentially with", powers=(1,)),
     Shape("{u}*exp(-{u})", "has a peak in"),
     Shape("({u}/(1 + ({u})**2))", "has a broad peak in"),
-    Shape("(1/(1 + {u}))", "falls with", True),
+    Shape("1/(1 + {u})", "falls with", True),
     Shape("exp(-{u})", "dies away with", True),
     Shape("(1 - tanh({u}))", "dies away with", True, (1, 2)),
-    Shape("(1/(1 + log(1 + {u})))", "falls slowly with", True, (1, 2)),
-    Shape("(1/(1 + {x})**{p})", "falls as a power of", True, (2, FREE)),
-    Shape("(1/sqrt(1 + {x}**2){raised})", "is level, and then falls with", True, (1, FREE)),
+    Shape("1/(1 + log(1 + {u}))", "falls slowly with", True, (1, 2)),
+    Shape("1/(1 + {x})**{p}", "falls as a power of", True, (2, FREE)),
+    Shape("1/sqrt(1 + {x}**2){raised}", "is level, and then falls with", True, (1, FREE)),
     Shape("(1 + {u})", "grows with", True),
     Shape("(1 + {x})**{p}", "grows as a power of", True, (FREE,)),
     Shape("sqrt(1 + {x}**2){raised}", "is level, and then grows with", True, (1, FREE)),
@@ -123,15 +123,20 @@ class Factor(NamedTuple):
         return self.has_scale + (self.power == FREE)
 
     def text(self, letter: str) -> str:
+        """As it follows what it multiplies, from its * or / on."""
         v = VARIABLES[self.variable].text
         power = self.power or f"{self.variable}_power_{letter}"
         x, raised = f"({v}/{self.variable}_scale_{letter})", f"**{power}" * (power != 1)
-        return self.shape.text.format(v=v, x=x, p=power, raised=raised, u=x + raised)
+        text = self.shape.text.format(v=v, x=x, p=power, raised=raised, u=x + raised)
+        return text[1:] if text.startswith("1/") else f"*{text}"
+
+    def term(self, letter: str) -> Term:
+        return Term(f"1{self.text(letter)}")
 
     def values(self, letter: str, scale: float, power: float) -> dict[str, float]:
         """Its parameters, by name."""
         both = {f"{self.variable}_scale_{letter}": scale, f"{self.variable}_power_{letter}": power}
-        return {name: x for name, x in both.items() if name in Term(self.text(letter)).names}
+        return {name: x for name, x in both.items() if name in self.term(letter).names}
 
     @property
     def words(self) -> str:
@@ -146,7 +151,7 @@ def factors_of(variable: str) -> tuple[Factor, ...]:
 
 
 def new_part(carrier: Carrier, factor: Factor, letter: str) -> Part:
-    text = f"{carrier.role}_{letter}*{factor.text(letter)}{carrier.text}"
+    text = f"{carrier.role}_{letter}{factor.text(letter)}{carrier.text}"
     does = f"{carrier.words} that {factor.words}."
     return Part(f"closure ({letter})", ((carrier.slot, Term(text)),), does)
 
@@ -155,7 +160,7 @@ def shaped(part: Part, factor: Factor, letter: str) -> Part:
     """A part of one term, times a factor. One that has a letter must keep it."""
     ((slot, term),) = part.terms
     name = part.name if part.letter else f"{part.name}{SHAPED} ({letter})"
-    terms = ((slot, Term(f"({term})*{factor.text(letter)}")),)
+    terms = ((slot, Term(f"({term}){factor.text(letter)}")),)
     return replace(part, name=name, terms=terms, does=f"{part.does} It also {factor.words}.")
 
 
@@ -164,7 +169,7 @@ def factors_in(part: Part) -> list[Factor]:
     if not (letter := part.letter):
         return []
     text = part.terms[0][1].text
-    each = ([x for x in factors_of(v) if f"*{x.text(letter)}" in text] for v in VARIABLES)
+    each = ([x for x in factors_of(v) if x.text(letter) in text] for v in VARIABLES)
     longest = (max(x, key=lambda factor: len(factor.text(letter))) for x in each if x)
     return [x for x in longest if x.size]  # a bare variable cannot be told from its carrier
 
@@ -172,7 +177,7 @@ def factors_in(part: Part) -> list[Factor]:
 def reshaped(part: Part, old: Factor, new: Factor | None) -> Part:
     """A distilled part with another factor in place of one, or with none."""
     ((slot, term),), letter = part.terms, part.letter or ""
-    text = term.text.replace(f"*{old.text(letter)}", f"*{new.text(letter)}" if new else "")
+    text = term.text.replace(old.text(letter), new.text(letter) if new else "")
     does = part.does.replace(old.words, (new or old).words)
     return replace(part, terms=((slot, Term(text)),), does=does)
 

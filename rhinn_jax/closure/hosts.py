@@ -10,13 +10,14 @@ from ..law import Closure
 from ..selection.least_squares import FitResult, least_squares
 from ..selection.objective import Objective
 from ..selection.part_coordinates import PartPoint
+from ..selection.part_search import linear_spectrum
 from ..selection.part_space import SPECTRUM
 from ..selection.scales import slowest_rate
 from .dictionary import VARIABLES, variables_for
 from .network import PositiveNetwork
 
 _BARE = ("Maxwell", "plasticity", "solvent")
-_STEPS = 8
+_MOST_MODES = 4  # a broader spectrum is a melt's, whose drag and retraction no fluidity can replace
 
 
 class Host(NamedTuple):
@@ -55,20 +56,15 @@ class Host(NamedTuple):
         return found
 
 
-def bare_host(objective: Objective, plain: PartPoint, spectrum: PartPoint | None) -> Host | None:
-    """Modes that relax at rest and in flow, and a solvent: all else is left to the networks.
+def bare_host(objective: Objective, plain: PartPoint) -> Host | None:
+    """A few modes that relax at rest and in flow, and a solvent: all else is left to the networks.
 
-    Args:
-        objective: Its space has all of the shipped parts.
-        spectrum: Gives the modes. Without one they are those of `plain`.
+    The modes are those of a frequency sweep, or else of `plain`. They are not refitted, which would
+    bend them to make up for what the networks will give.
     """
-    source = spectrum or plain
-    logs = {name: source.logs[name] for name in (*SPECTRUM, "solvent_viscosity") if name in source.logs}
-    if "relaxation_time" not in logs:  # spread about the data's own time
-        count = max(source.modes, 1)
-        times = np.log(10) * (np.arange(count) - count / 2 + 1) - np.log(plain.space.scales.omega)
-        logs["relaxation_time"] = times
+    source = linear_spectrum(objective.data.experiments, plain.space.policy) or plain
+    if "relaxation_time" not in source.logs or not 0 < max(source.modes, plain.modes) <= _MOST_MODES:
+        return None
+    logs = {k: x for k, x in source.logs.items() if k in (*SPECTRUM, "solvent_viscosity")}
     start = PartPoint.of(plain.space, frozenset(_BARE), logs)
-    # The spectrum is right as it is. A fit would bend it, to make up for what the networks will give.
-    fit = least_squares(objective, start, steps=0 if spectrum else _STEPS)
-    return Host(objective, fit) if fit.ok else None
+    return Host(objective, least_squares(objective, start, steps=0))

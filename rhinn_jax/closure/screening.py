@@ -153,7 +153,7 @@ class Screen:
 def _tabulated(variable: str, known: dict[str, np.ndarray], scales: np.ndarray) -> _Table:
     trials, values, letter = [], [], LETTERS[0]
     for factor in factors_of(variable):
-        term = Term(factor.text(letter))
+        term = factor.term(letter)
         for power in _FREE_POWERS if factor.power == FREE else [factor.power]:
             for scale in scales.tolist() if factor.has_scale else [1.0]:
                 found = value(term, known | factor.values(letter, scale, power), np, signed=False)

@@ -13,7 +13,7 @@ from ..selection.evidence import Errors
 from ..selection.least_squares import least_squares
 from ..selection.objective import Objective
 from ..selection.part_coordinates import PartPoint
-from ..selection.part_search import PartSearch, linear_spectrum
+from ..selection.part_search import PartSearch
 from ..selection.part_starts import Menu
 from .distillation import distil, within
 from .formula import identity, in_one_space
@@ -64,15 +64,15 @@ def learn(
         objective = objective_of(choice)
         return Host(objective, least_squares(objective, choice.fit.point, choice.fit.guess, steps=0))
 
-    def taught(host: Host | None) -> list[_Lesson]:
+    def taught(host: Host | None, bar: float = np.inf) -> list[_Lesson]:
         progress("Training the closure, and distilling it")
-        return [x] if host and host.fit.ok and (x := _lesson(host, key, schedule)) else []
+        return [x] if host and host.fit.ok and (x := _lesson(host, key, schedule, bar)) else []
 
     lessons = []
     # A patchwork of parts would hide a simple function, so that is first sought with none of them.
-    if plain.modes and (assembled.misfit or not plain.form.classical):
-        lessons += taught(bare_host(objective_of(assembled), plain, linear_spectrum(tests, plain.space.policy)))
-    if not (lessons and lessons[0].network.misfit <= _PROMISING * assembled.misfit):
+    if assembled.misfit or not plain.form.classical:
+        lessons += taught(bare_host(objective_of(assembled), plain), assembled.misfit)
+    if not (lessons and lessons[0].network.misfit <= max(_PROMISING * assembled.misfit, plain.space.policy.grid_error / 2)):
         lessons += taught(around(assembled))
     if not lessons:
         return None, None
@@ -92,14 +92,18 @@ def learn(
     return best, Learned(shown.network, *fits, functions(shown.surrogate, law))
 
 
-def _lesson(host: Host, key: PRNGKeyArray, schedule: Schedule) -> _Lesson | None:
+def _lesson(host: Host, key: PRNGKeyArray, schedule: Schedule, bar: float) -> _Lesson | None:
+    """`None` if the network cannot be integrated, or leaves a misfit above `bar` and the grid's."""
     old, problem = host.objective, Problem.of(*host)
     trained, _ = _train(problem, host.closures(key), schedule)
     if not np.isfinite(trained.chi2):
         return None
     response = np.asarray(trained.response)
     by_record = old.data.by_record(response)
-    objective = Objective(old.space, old.data, Errors.of(old.records, by_record), old.artefacts)
+    errors = Errors.of(old.records, by_record)
+    if errors.misfit > max(bar, old.policy.grid_error):
+        return None
+    objective = Objective(old.space, old.data, errors, old.artefacts)
     surrogate = Surrogate(objective, Readout.of(objective, problem.course, response), trained)
     formulas = distil(surrogate, host.fit.point.moved(np.asarray(trained.shift)))
     network = Fitted.of(jax.device_get(trained.law).pruned(), old.records, by_record)

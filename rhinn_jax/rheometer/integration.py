@@ -5,7 +5,6 @@ step over a feature of a measured signal. The inner functions are jitted so that
 once, however often it is called.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +19,8 @@ from jaxtyping import Array, PyTree, Scalar
 from ..data import kinematics
 from .protocol import Function
 from .response import Sample, Status
-from .solver import PeakController, Rodas5P, Vector, invert, times
+from .reverse import Recorder, reversible, with_leaves
+from .solver import PeakController, Rodas5P, Vector, invert, step_to_first_order, times
 from .systems import Imposed, System
 
 MAX_STEPS = 20_000  # between two samples
@@ -28,7 +28,6 @@ _STEP_STRICTNESS = 1e-4  # a fast step and the step back leave a small differenc
 _TIGHTEST = 25  # a tolerance, in rounding errors
 _OVERLOOKED = 1e-5, 1e-2  # the shares of a function, and of its slope, that a step may miss
 _FEW = 64  # perturbed numbers, up to which a Jacobian is cheaper than a reverse pass
-_BACKWARDS = diffrax.RecursiveCheckpointAdjoint(checkpoints=64)
 _VANISHED = 0.01  # a pivot that has shrunk to this share is what stalled the solver
 
 
@@ -41,6 +40,9 @@ class Leg(NamedTuple):
     step: Scalar  # made at an even pace over the leg, so that it ends on the signal
     shift: Scalar | float = 0.0  # added to the signal
     size: Scalar | float = 0.0  # of a user's function, over its whole stage
+
+
+Inputs = tuple[System, Leg, Vector]  # of an integration over a leg, which starts from that vector
 
 
 class Progress(NamedTuple):
@@ -121,13 +123,16 @@ def typical_response(system: System, unknowns: Vector, size: Scalar, duration: S
     return jnp.nan_to_num(jnp.abs(change), posinf=0)
 
 
-@partial(jax.jit, static_argnames="backwards")
-def _solve(
-    inputs: tuple[System, Leg, Vector], controller: PeakController, backwards: bool = False
-) -> tuple[Vector, Any]:
+def _arguments(inputs: Inputs) -> tuple[tuple[System, Leg, Scalar], Scalar]:
+    """Those of `_field`, and the pivot at the start."""
     system, leg, unknowns = inputs
     pivot = jax.lax.stop_gradient(system.pivot(unknowns, imposed(system, leg, 0.0)))
-    args = system, leg, system.regular_side(pivot)
+    return (system, leg, system.regular_side(pivot)), pivot
+
+
+@jax.jit
+def _solve(inputs: Inputs, controller: PeakController | Recorder) -> tuple[Vector, Any]:
+    (system, leg, unknowns), (args, pivot) = inputs, _arguments(inputs)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
         Rodas5P(),
@@ -138,7 +143,7 @@ def _solve(
         args=args,
         saveat=diffrax.SaveAt(t1=True, controller_state=True),
         stepsize_controller=controller,
-        adjoint=_BACKWARDS if backwards else diffrax.ForwardMode(),
+        adjoint=diffrax.ForwardMode(),
         max_steps=MAX_STEPS,
         throw=False,
     )
@@ -158,39 +163,40 @@ def _solve(
     return unknowns, (solution.controller_state, status.astype(jnp.int32), fraction)
 
 
-def _either_mode(function: Callable[..., tuple[Vector, Any]]) -> Callable[..., tuple[Vector, Any]]:
-    """Give reverse mode to `function(inputs, constant) -> (vector, diagnostics)`.
+@jax.custom_jvp
+def _differentiable_solve(inputs: Inputs, controller: PeakController) -> tuple[Vector, Any]:
+    return _solve(inputs, controller)
 
-    Forward mode builds the Jacobian over those inputs that are perturbed. They are few, so this is
-    cheaper than a checkpointed reverse pass, and JAX can transpose a product with a matrix.
+
+@partial(_differentiable_solve.defjvp, symbolic_zeros=True)
+def _(primals: Any, tangents: Any) -> Any:
+    """Both modes, from the Jacobian over those inputs that are perturbed.
+
+    While they are few that is cheaper than a reverse pass, and JAX can transpose a product with a
+    matrix. The many weights of a closure get the reverse pass, and have no forward mode.
     """
-    wrapped = jax.custom_jvp(function)
+    (inputs, controller), nudges = primals, jax.tree.leaves(tangents[0])
+    nudges = {i: x for i, x in enumerate(nudges) if not isinstance(x, SymbolicZero)}
+    moved = {i: x for i, x in enumerate(jax.tree.leaves(inputs)) if i in nudges}
+    point, unravel = ravel_pytree(moved)
 
-    @partial(wrapped.defjvp, symbolic_zeros=True)
-    def _(primals: Any, tangents: Any) -> Any:
-        (leaves, tree), nudges = jax.tree.flatten(primals[0]), jax.tree.leaves(tangents[0])
-        moved = [i for i, nudge in enumerate(nudges) if not isinstance(nudge, SymbolicZero)]
-        point, unravel = ravel_pytree({i: leaves[i] for i in moved})
-        nudge, _ = ravel_pytree({i: nudges[i] for i in moved})
-        backwards = point.size > _FEW and bool(getattr(primals[0][0].law, "closures", None))
+    def of_point(point: Array) -> tuple[Vector, Any]:
+        result = _solve(with_leaves(inputs, unravel(point)), controller)
+        return result[0], result
 
-        def of_moved(point: Array) -> tuple[Vector, Any]:
-            inputs = tree.unflatten((dict(enumerate(leaves)) | unravel(point)).values())
-            result = function(inputs, primals[1], backwards)
-            return result[0], result
-
-        if backwards:
-            _, change, result = jax.jvp(of_moved, [point], [nudge], has_aux=True)
-        else:
-            jacobian, result = jax.jacfwd(of_moved, has_aux=True)(point)
-            change = times(jacobian, nudge)
-        still = jax.tree.map(lambda x: SymbolicZero(jax.typeof(x).to_tangent_aval()), result[1])
-        return result, (change, still)
-
-    return wrapped
+    if point.size > _FEW and getattr(inputs[0].law, "closures", None):
+        solve = partial(reversible, _solve, _retraced, *jax.lax.stop_gradient(primals))
+        result, (change, _) = jax.jvp(solve, [moved], [nudges])
+    else:
+        jacobian, result = jax.jacfwd(of_point, has_aux=True)(point)
+        change = times(jacobian, ravel_pytree(nudges)[0])
+    still = jax.tree.map(lambda x: SymbolicZero(jax.typeof(x).to_tangent_aval()), result[1])
+    return result, (change, still)
 
 
-_differentiable_solve = _either_mode(_solve)
+def _retraced(inputs: Inputs, start: Scalar, end: Scalar, unknowns: Vector) -> Vector:
+    """A step that `_solve` has taken, to be differentiated."""
+    return step_to_first_order(_field, start, end, unknowns, _arguments(inputs)[0])
 
 
 @jax.jit

@@ -12,9 +12,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Scalar
 
 Vector = Float[Array, " variable"]
+Field = Callable[[Scalar, Vector, Any], Vector]
 
 
 def _strictly_lower(*rows: list[float]) -> np.ndarray:
@@ -79,23 +81,64 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
         solver_state: None,
         made_jump: Any,
     ) -> tuple[Vector, Vector, dict[str, Any], None, diffrax.RESULTS]:
-        step = t1 - t0
-        slopes = jax.jacfwd(lambda x: terms.vf(x[0], x[1:], args))(jnp.append(t0, y0))
-        drift, jacobian = slopes[:, 0], slopes[:, 1:]
-        inverse = invert(jnp.eye(y0.size, dtype=y0.dtype) / _GAMMA - step * jacobian)
-
-        # The stages are a queue of vectors, newest first. Under vmap that runs faster than
-        # filling a matrix, and much faster than unrolling the loop.
-        def stage(queue: tuple[Vector, ...], row: Any) -> tuple[Any, None]:
-            a, c, node, drift_weight = row
-            slope = terms.vf(t0 + node * step, y0 + _combine(a, queue), args)
-            load = step * (slope + step * drift_weight * drift) + _combine(c, queue)
-            return (times(inverse, load), *queue[:-1]), None
-
-        rows = tuple(x.astype(y0.dtype) for x in (_by_age(_A), _by_age(_C), _NODES, _DRIFTS))
-        (error, *earlier), _ = jax.lax.scan(stage, (jnp.zeros_like(y0),) * len(_A), rows)
-        y1 = y0 + (_combine(rows[0][-1], earlier) + error)
+        y1, error, *_ = _step(terms.vf, t0, t1, y0, args)
         return y1, error, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+
+def _step(
+    field: Field, t0: Scalar, t1: Scalar, y0: Vector, args: Any
+) -> tuple[Vector, Vector, Float[Array, "stage variable"], Float[Array, "variable variable"]]:
+    """The new state, its error, the stages, and the inverse of the matrix that each solves."""
+    step = t1 - t0
+    slopes = jax.jacfwd(lambda x: field(x[0], x[1:], args))(jnp.append(t0, y0))
+    drift, jacobian = slopes[:, 0], slopes[:, 1:]
+    inverse = invert(jnp.eye(y0.size, dtype=y0.dtype) / _GAMMA - step * jacobian)
+
+    # The stages are a queue of vectors, newest first. Under vmap that runs faster than
+    # filling a matrix, and much faster than unrolling the loop.
+    def stage(queue: tuple[Vector, ...], row: Any) -> tuple[Any, None]:
+        a, c, node, drift_weight = row
+        slope = field(t0 + node * step, y0 + _combine(a, queue), args)
+        load = step * (slope + step * drift_weight * drift) + _combine(c, queue)
+        return (times(inverse, load), *queue[:-1]), None
+
+    rows = tuple(x.astype(y0.dtype) for x in (_by_age(_A), _by_age(_C), _NODES, _DRIFTS))
+    (error, *earlier), _ = jax.lax.scan(stage, (jnp.zeros_like(y0),) * len(_A), rows)
+    y1 = y0 + (_combine(rows[0][-1], earlier) + error)
+    return y1, error, jnp.stack([error, *earlier][::-1]), inverse
+
+
+def step_to_first_order(field: Field, t0: Scalar, t1: Scalar, y0: Vector, args: Any) -> Vector:
+    """A function with the first derivatives of a step in `y0` and `args`, and a cheap reverse pass.
+
+    The stages k solve, with f at each stage's own point and J and ∂f/∂t at the first,
+
+        k/γ − C k − h J k − h (f + h d ∂f/∂t) = 0
+
+    Once they are known, all of those points are differentiated in one batch.
+    """
+    still, step = jax.lax.stop_gradient((y0, args)), t1 - t0
+    *_, stages, inverse = _step(field, t0, t1, *still)
+    a, c, nodes, drifts = (x.astype(y0.dtype) for x in (_A, _C, _NODES, _DRIFTS))
+    clock, offsets = t0 + nodes * step, _matrix_product(a, stages)
+    first = jax.jacfwd(lambda x: field(x[0], x[1:], args))(jnp.append(t0, y0))
+    values = jax.vmap(field, (0, 0, None))(clock, y0 + offsets, args)
+    gaps = step * (values + _matrix_product(jnp.column_stack([step * drifts, stages]), first.T))
+
+    slopes = jax.vmap(jax.jacfwd(field, 1), (0, 0, None))(clock, still[0] + offsets, still[1])
+    slopes = step * jax.vmap(_matrix_product, (None, 0))(inverse, slopes)
+    earlier = a[:, None, :, None] * slopes[:, :, None] + c[:, None, :, None] * inverse[:, None]
+    changes = solve_triangular(
+        -earlier.reshape(gaps.size, -1),
+        _matrix_product(gaps, inverse.T).ravel(),
+        lower=True,
+        unit_diagonal=True,
+    )
+    return y0 + times(changes.reshape(gaps.shape).T, np.r_[a[-1, :-1], 1].astype(a.dtype))
+
+
+def _matrix_product(left: Any, right: Array) -> Array:
+    return jnp.sum(left[:, :, None] * right, axis=1)
 
 
 def _by_age(weights: np.ndarray) -> np.ndarray:
