@@ -107,10 +107,11 @@ def _backwards(solve: Solve, step: Step, saved: Any, cotangents: Any) -> tuple[N
             return later - 1, weight, jax.tree.map(jnp.add, total, own)
 
         _, *totals = jax.lax.while_loop(lambda x: x[0] > oldest, back, (count, *totals))
-        # A loop that runs at most once. Under `vmap` a branch would always run.
+        # A loop that runs at most once. A branch would always run under `vmap`, and so would a body
+        # that did not depend on the loop's state, which XLA would hoist.
         earlier = jax.lax.while_loop(
             lambda x: (x.count > oldest) & (oldest > 0),
-            lambda _: _recorded(solve, inputs, controller, oldest)[1],
+            lambda x: _recorded(solve, inputs, controller, x.count - _REMEMBERED)[1],
             _Steps(count, ring),
         )
         return _Steps(oldest, earlier.ring), *totals
