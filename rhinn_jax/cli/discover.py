@@ -25,13 +25,20 @@ def discover(
     tensor: Annotated[
         bool, typer.Option("--tensor", help="Admit only frame-invariant laws.")
     ] = False,
+    closure: Annotated[
+        bool,
+        typer.Option("--closure", help="Let a network find functions that no library part holds."),
+    ] = False,
+    proposers: Annotated[
+        str, typer.Option(metavar="LIST", help="Networks that propose laws: ado, closure, or none.")
+    ] = "ado",
     max_size: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most numbers that the law may have.")
     ] = None,
     states: Annotated[
         str, typer.Option(metavar="auto|N", help="Ask for equations in shear with 0 to 3 states.")
     ] = "auto",
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the network.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the networks.")] = 0,
     figures: results.Figures = None,
     columns: inputs.Columns = None,
     units: inputs.Units = None,
@@ -47,6 +54,8 @@ def discover(
     tests, held_out = inputs.load(files, columns, units, given, only, hold_out)
     options = {"method": method, "tensor": tensor, "max_size": max_size}
     options |= {"states": "auto" if states == "auto" else int(states)}
+    names = [x.strip() for x in proposers.split(",") if proposers != "none"]
+    options |= {"closure": closure, "proposers": names}
     try:
         _run(tests, out, seed, kinds, held_out=held_out or ([] if only else None), **options)
     except InputError as fault:

@@ -11,6 +11,7 @@ from ..errors import InputError, NoLawFound
 from ..files import refuse_to_overwrite
 from . import inputs
 from .running import output_folder, progress, say
+from .sweep_closures import sweep_closures
 
 if TYPE_CHECKING:
     from ..law import Library
@@ -42,8 +43,11 @@ def sweep(
         typer.Option(help="The schedule. By default, quick on CPUs and paper on accelerators."),
     ] = None,
     weights: Annotated[bool, typer.Option("--weights", help="Keep each network's.")] = False,
-    depths: Annotated[str, _list("Such as 1-10 or 2,4,8.")] = "1-10",
-    widths: Annotated[str, _list("Such as 10,20,30, or with a step.")] = "10-100:10",
+    closure: Annotated[
+        bool, typer.Option("--closure", help="Sweep the closure, and not the paper's network.")
+    ] = False,
+    depths: Annotated[str | None, _list("Such as 2,4,8. By default 1-10.")] = None,
+    widths: Annotated[str | None, _list("Such as 10,20,30. By default 10-100:10.")] = None,
     seeds: Annotated[int, _count("Networks of each kind.")] = 1,
     activations: Annotated[str | None, _list("Such as tanh,sin,gelu.")] = None,
     optimisers: Annotated[str | None, _list("Such as adam,adamw,rmsprop.")] = None,
@@ -73,6 +77,8 @@ def sweep(
     hold_out: inputs.HoldOut = None,
 ) -> None:
     """Train networks of many shapes and settings, and map their errors."""
+    if closure:
+        depths, widths = depths or "1-3", widths or "2,4,8,16"
     grid = _grid(
         depths=(depths, _whole_numbers),
         widths=(widths, _whole_numbers),
@@ -89,6 +95,10 @@ def sweep(
         noise_seeds=(noise_seeds, _first),
         points=(points, _whole_numbers),
     )
+    if closure:
+        other_axes = grid != type(grid)(grid.depths, grid.widths, grid.seeds, noise_seeds=range(1))
+        others = other_axes, preset, weights, workers, memory, cluster, tasks, slurm
+        return sweep_closures(files, out, grid, others, columns, units, given, only, hold_out)
     on = _place(workers, cluster, tasks, slurm)
     refuse_to_overwrite([out / "results.csv", out / "manifest.json"], files or [])
 

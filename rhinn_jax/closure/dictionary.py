@@ -92,12 +92,16 @@ class Carrier(NamedTuple):
 
 
 def carriers_for(law: Assembly) -> list[Carrier]:
-    at_rest = ("weight", "/relaxation_time") if "relaxation_time" in law.parameters else ("pace", "")
+    at_rest = (
+        ("weight", "/relaxation_time") if "relaxation_time" in law.parameters else ("pace", "")
+    )
     of_modes = [
         Carrier("relaxation", *at_rest, "A relaxation"),
         Carrier("relaxation", "weight", "*rate", "A relaxation by flow"),
         Carrier("relaxation", "weight", f"*{LOADING}", "A relaxation while flow loads the mode"),
-        Carrier("relaxation", "weight", f"*{UNLOADING}", "A relaxation while flow unloads the mode"),
+        Carrier(
+            "relaxation", "weight", f"*{UNLOADING}", "A relaxation while flow unloads the mode"
+        ),
     ]
     viscous = [
         Carrier("viscous", "viscosity", "", "A viscosity"),

@@ -87,7 +87,9 @@ def _sparse_sums(surrogate: Surrogate, fits: Sequence[Foreseen]) -> Iterator[Par
     found = stridge(columns, table[:, -1] / norms[-1], allowed, thresholds=_THRESHOLDS)
     for row in np.vstack([found.coefficients, found.path[::-1]])[:, : len(terms)]:
         chosen = {x: c for x, c in zip(terms, row * norms[-1] / norms[:-1], strict=True) if c}
-        logs = {k: x for part in chosen for k, x in sources[part].logs.items() if k in part.parameters}
+        logs = {
+            k: x for part in chosen for k, x in sources[part].logs.items() if k in part.parameters
+        }
         if chosen and min(chosen.values()) > 0:
             names = {coefficient_of(part): c for part, c in chosen.items()}
             logs |= {k: logs[k] + np.log(c) for k, c in names.items() if k and k not in best.tilted}

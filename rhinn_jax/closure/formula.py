@@ -35,7 +35,9 @@ def rebuilt(point: PartPoint, parts: Sequence[Part], changed: Logs) -> PartPoint
     return PartPoint.of(space, frozenset(space.parts), {**point.logs, **changed}, tilted)
 
 
-def _gathered(points: Sequence[PartPoint]) -> tuple[dict[Part, Part], list[tuple[Logs, frozenset[str]]]]:
+def _gathered(
+    points: Sequence[PartPoint],
+) -> tuple[dict[Part, Part], list[tuple[Logs, frozenset[str]]]]:
     """Each of the points' parts once, by what it is, with a letter of its own; and their logs."""
     parts: dict[Part, Part] = {}
     letters, found = iter(LETTERS), []

@@ -85,11 +85,15 @@ class Learned:
                 "The network fits more closely than the formula. The rest may be a function that no"
                 " short formula holds, or the network's many weights following these tests' quirks."
             )
-        return "The network fits little better, so no other fluidity or viscosity would mend this law."
+        return (
+            "The network fits little better, so no other fluidity or viscosity would mend this law."
+        )
 
     def __str__(self) -> str:
         errors = (f"{x.error:.1%}" for x in self.contenders.values())
-        line = "Error of the network: {}; of its formula: {}; of the plain search: {}.".format(*errors)
+        line = "Error of the network: {}; of its formula: {}; of the plain search: {}.".format(
+            *errors
+        )
         return f"{line}\n{self.conclusion}"
 
 
@@ -105,7 +109,10 @@ def functions(surrogate: Surrogate, formula: Assembly) -> tuple[Function, ...]:
         nodes = felt[:: -(-felt.size // _SHOWN) or 1]
         own = {k: x[min(mode, len(x) - 1), None] for k, x in surrogate.known(law).items()}
         visited = {k: own[k][:, nodes] for k in surrogate.visited}
-        xs = {x: value(Term(VARIABLES[x].text), own | visited, np)[0] for x in variables_for(law, slot)}
+        xs = {
+            x: value(Term(VARIABLES[x].text), own | visited, np)[0]
+            for x in variables_for(law, slot)
+        }
         network = learned[mode, nodes]
         written = slots_at(_counterpart(formula, own), (slot,), visited, np)[0, 0]
         if nodes.size:
@@ -117,7 +124,9 @@ def functions(surrogate: Surrogate, formula: Assembly) -> tuple[Function, ...]:
 
 def _counterpart(formula: Assembly, mode: dict[str, np.ndarray]) -> Assembly:
     """The mode of the formula that is nearest in time, or else in modulus."""
-    key = next((x for x in ("relaxation_time", "modulus") if x in mode and x in formula.parameters), None)
+    key = next(
+        (x for x in ("relaxation_time", "modulus") if x in mode and x in formula.parameters), None
+    )
     index = np.abs(np.log(formula.parameters[key] / mode[key][0])).argmin() if key else 0
     each = {k: np.broadcast_to(x, max(formula.modes, 1)) for k, x in formula.parameters.items()}
     return formula.with_parameters({name: x[index, None] for name, x in each.items()})

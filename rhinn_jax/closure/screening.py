@@ -102,7 +102,10 @@ class Screen:
         for carrier in carriers_for(law):
             for variable in variables_for(law, carrier.slot):
                 if without is None or without.fills([carrier.slot]):
-                    make, columns = partial(new_part, carrier, letter=letter), self._carried(carrier, variable)
+                    make, columns = (
+                        partial(new_part, carrier, letter=letter),
+                        self._carried(carrier, variable),
+                    )
                     yield _Block((carrier, variable), make, self._table(variable), columns)
 
     def _multiplied(self, point: PartPoint, part: Part) -> Iterator[_Block]:
@@ -114,7 +117,10 @@ class Screen:
 
     def _reshaped(self, point: PartPoint, part: Part) -> Iterator[_Block]:
         for old in factors_in(part):
-            name, known = f"{old.variable}_scale_{part.letter}", self.surrogate.known(point.template)
+            name, known = (
+                f"{old.variable}_scale_{part.letter}",
+                self.surrogate.known(point.template),
+            )
             if old.has_scale:
                 table = _tabulated(old.variable, known, np.median(known[name]) * _NEARBY)
                 columns = self._times(point, reshaped(part, old, None), table)
@@ -125,7 +131,9 @@ class Screen:
         own = value(term, self.surrogate.known(point.template), np, signed=False)
         return self.surrogate.columns(slot, own, table.values)
 
-    def _moves(self, point: PartPoint, without: Part | None, blocks: Iterable[_Block]) -> Iterator[_Move]:
+    def _moves(
+        self, point: PartPoint, without: Part | None, blocks: Iterable[_Block]
+    ) -> Iterator[_Move]:
         """For each factor of each block, the trial that would fit best if the fit were linear."""
         surrogate, others = self.surrogate, [x for x in parts_of(point) if x != without]
         residuals, jacobian = surrogate.linearised(point, without)
@@ -136,7 +144,11 @@ class Screen:
             squares = np.sum((target[:, None] - columns * coefficients) ** 2, axis=0)
             # The cost of one factor tells that of the others.
             example = make(first := table.trials[0][0])
-            if not (trial := rebuilt(point, [*others, example], _logs(example, (first, 1.0, 1.0), 1.0, point))):
+            if not (
+                trial := rebuilt(
+                    point, [*others, example], _logs(example, (first, 1.0, 1.0), 1.0, point)
+                )
+            ):
                 continue
             seen = set[Factor]()
             for i in np.argsort(squares).tolist():
@@ -147,7 +159,9 @@ class Screen:
                     seen.add(factor)
                     score = surrogate.score(squares[i], trial, factor.size - first.size)
                     part = partial(make, factor)
-                    yield _Move(score, (without, kind), without, part, table.trials[i], coefficients[i])
+                    yield _Move(
+                        score, (without, kind), without, part, table.trials[i], coefficients[i]
+                    )
 
 
 def _tabulated(variable: str, known: dict[str, np.ndarray], scales: np.ndarray) -> _Table:
@@ -163,7 +177,9 @@ def _tabulated(variable: str, known: dict[str, np.ndarray], scales: np.ndarray) 
     return _Table(trials, np.moveaxis(np.stack(values), 0, -1))
 
 
-def _logs(part: Part, trial: tuple[Factor, float, float], coefficient: float, point: PartPoint) -> dict[str, np.ndarray]:
+def _logs(
+    part: Part, trial: tuple[Factor, float, float], coefficient: float, point: PartPoint
+) -> dict[str, np.ndarray]:
     """Of the parameters that a new factor brings to a part, and of its coefficient."""
     factor, scale, power = trial
     logs = {k: np.log([x]) for k, x in factor.values(part.letter or "", scale, power).items()}

@@ -62,7 +62,9 @@ def learn(
 
     def around(choice: Choice) -> Host:
         objective = objective_of(choice)
-        return Host(objective, least_squares(objective, choice.fit.point, choice.fit.guess, steps=0))
+        return Host(
+            objective, least_squares(objective, choice.fit.point, choice.fit.guess, steps=0)
+        )
 
     def taught(host: Host | None, bar: float = np.inf) -> list[_Lesson]:
         progress("Training the closure, and distilling it")
@@ -72,7 +74,11 @@ def learn(
     # A patchwork of parts would hide a simple function, so that is first sought with none of them.
     if assembled.misfit or not plain.form.classical:
         lessons += taught(bare_host(objective_of(assembled), plain), assembled.misfit)
-    if not (lessons and lessons[0].network.misfit <= max(_PROMISING * assembled.misfit, plain.space.policy.grid_error / 2)):
+    if not (
+        lessons
+        and lessons[0].network.misfit
+        <= max(_PROMISING * assembled.misfit, plain.space.policy.grid_error / 2)
+    ):
         lessons += taught(around(assembled))
     if not lessons:
         return None, None
@@ -87,7 +93,9 @@ def learn(
     formula = best or assembled
     assert isinstance(law := formula.law, Assembly)
     # To be drawn together, the two must have the same variables.
-    shown = min(lessons, key=lambda x: (x.surrogate.law.structures != law.structures, x.network.error))
+    shown = min(
+        lessons, key=lambda x: (x.surrogate.law.structures != law.structures, x.network.error)
+    )
     fits = (Fitted.of(x.law, x.objective.records, x.fit.response) for x in (formula, winner))
     return best, Learned(shown.network, *fits, functions(shown.surrogate, law))
 

@@ -90,14 +90,18 @@ class Surrogate:
         places = rng.choice(slots.size, _ANCHORS, p=_shares(np.sqrt(anchored.ravel())))
         flat = slopes.reshape(len(slopes), -1)
         flat[_RANK + np.arange(_ANCHORS), places] = _ANCHORING / slots.ravel()[places]
-        self.learned, self.influence = (dict(zip(names, x, strict=True)) for x in (slots, influence))
+        self.learned, self.influence = (
+            dict(zip(names, x, strict=True)) for x in (slots, influence)
+        )
         self._slopes = dict(zip(names, slopes.transpose(1, 2, 0, 3).copy(), strict=True))
         self._without_any = self._now - flat @ slots.ravel()
 
     def columns(self, slot: str, carrier: Points, shapes: np.ndarray) -> np.ndarray:
         """Row × shape: the effect of the carrier times each of those, mode × node × shape."""
         weighted = self._slopes[slot] * np.broadcast_to(carrier, self.learned[slot].shape)[:, None]
-        return (weighted.sum(axis=0)[None] @ shapes if len(shapes) == 1 else weighted @ shapes).sum(0)
+        return (weighted.sum(axis=0)[None] @ shapes if len(shapes) == 1 else weighted @ shapes).sum(
+            0
+        )
 
     def known(self, law: Assembly) -> dict[str, np.ndarray]:
         """The invariants at the nodes, and a law's parameters."""
@@ -108,7 +112,9 @@ class Surrogate:
         known = self.known(point.template)
         return self._linear(part.terms, known, {})[0]
 
-    def linearised(self, point: PartPoint, without: Part | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def linearised(
+        self, point: PartPoint, without: Part | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and their Jacobian in the point's coordinates."""
         terms = [pair for part in parts_of(point) if part != without for pair in part.terms]
         terms += [("modulus", Term("modulus"))] * bool(point.modes)
@@ -124,7 +130,10 @@ class Surrogate:
     ) -> tuple[np.ndarray, np.ndarray]:
         effect, jacobian = np.zeros_like(self._now), np.zeros(())
         for slot, term in terms:
-            base, names = value(term, known, np, signed=False), [x for x in term.names if x in slopes]
+            base, names = (
+                value(term, known, np, signed=False),
+                [x for x in term.names if x in slopes],
+            )
             nudged = (known | {name: known[name] * (1 + _NUDGE)} for name in names)
             changes = ((value(term, x, np, signed=False) - base) / _NUDGE for x in nudged)
             *table, _ = np.broadcast_arrays(base, *changes, self.learned[slot])
@@ -161,7 +170,10 @@ class Surrogate:
             ftol=1e-3,
             max_nfev=_EVALUATIONS,
         )
-        point, squares = point.moved(np.clip(found.x, low, high)), np.sum(found.fun[: -low.size] ** 2)
+        point, squares = (
+            point.moved(np.clip(found.x, low, high)),
+            np.sum(found.fun[: -low.size] ** 2),
+        )
         return Foreseen(point, self._beyond + squares, self.score(squares, point))
 
 
@@ -175,7 +187,9 @@ def projected(columns: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
 def _effects(readout: Readout, law: Assembly, at: Linearised, changes: Array) -> Array:
     """For each change in the slots: the residuals as they are, and then its effect on them."""
     predicted = residuals(readout, law, at)
-    return jax.vmap(lambda x: jnp.concatenate(jax.jvp(lambda y: predicted(y)[1], [0 * at.slots], [x])))(changes)
+    return jax.vmap(
+        lambda x: jnp.concatenate(jax.jvp(lambda y: predicted(y)[1], [0 * at.slots], [x]))
+    )(changes)
 
 
 @jax.jit
@@ -194,11 +208,15 @@ def _smooth_change(
     for name in rng.choice(["rate", "size", "trace", "alignment", "broken"], 2):
         x = visited[name]
         knee = np.abs(rng.choice(x.ravel())) + 1e-9
-        change[slot] *= rng.normal(0, 0.3) + np.tanh(np.sign(x) * np.abs(x / knee) ** rng.uniform(0.5, 3))
+        change[slot] *= rng.normal(0, 0.3) + np.tanh(
+            np.sign(x) * np.abs(x / knee) ** rng.uniform(0.5, 3)
+        )
     return change
 
 
-def _merged(x: np.ndarray, stride: int, merge: Callable[[np.ndarray, int], np.ndarray]) -> np.ndarray:
+def _merged(
+    x: np.ndarray, stride: int, merge: Callable[[np.ndarray, int], np.ndarray]
+) -> np.ndarray:
     """With each run of so many steps as one node. The last node, of rest, stays."""
     runs = x[..., :-1].reshape(*x.shape[:-1], STEPS // stride, stride, -1)
     return np.concatenate([merge(runs, -2).reshape(*x.shape[:-1], -1), x[..., -1:]], axis=-1)

@@ -89,12 +89,18 @@ class Problem(eqx.Module):
     ) -> "Problem":
         """From a fit of an assembly under that objective. Slots `without` do not count."""
         point, course = fit.point, Course.of(objective.data.grid)
-        values = {name: jnp.asarray(point.template.parameters[name]) for name in point.law.parameters}
+        values = {
+            name: jnp.asarray(point.template.parameters[name]) for name in point.law.parameters
+        }
         law = Assembly.switched(point.law.parts, values, None)
-        slopes = {name: jnp.asarray(x[:, 1:] * ~fit.at_bounds) for name, x in point.log_values.items()}
+        slopes = {
+            name: jnp.asarray(x[:, 1:] * ~fit.at_bounds) for name, x in point.log_values.items()
+        }
         readout = Readout.of(objective, course, np.concatenate(fit.response), without)
         low, high = map(jnp.asarray, point.room[:2])
-        return cls(law, slopes, low, high, course, starts_of(law, course, fit.guess), readout, jnp.ones(()))
+        return cls(
+            law, slopes, low, high, course, starts_of(law, course, fit.guess), readout, jnp.ones(())
+        )
 
     def law_at(self, shift: Vector, closures: Closures) -> Assembly:
         values = {k: self.law.parameters[k] * jnp.exp(x @ shift) for k, x in self.slopes.items()}
@@ -117,7 +123,9 @@ class Trained(NamedTuple):
     linearised: Linearised
 
 
-def residuals(readout: Readout, law: Assembly, at: Linearised) -> Callable[[Slots], tuple[Seen, Rows]]:
+def residuals(
+    readout: Readout, law: Assembly, at: Linearised
+) -> Callable[[Slots], tuple[Seen, Rows]]:
     """The response and the residuals, to first order in a change to the slots."""
     names = probed(law)
 
@@ -198,7 +206,9 @@ def train(
 
         def foreseen(weights: Vector) -> tuple[Scalar, tuple[Vector, Slots]]:
             ratios = {slot: x(known) / now[slot] for slot, x in unravel(weights).items()}
-            changes = [x * (ratios.get(name, 1) - 1) for name, x in zip(names, at.slots, strict=True)]
+            changes = [
+                x * (ratios.get(name, 1) - 1) for name, x in zip(names, at.slots, strict=True)
+            ]
             rows = predicted(changes := jnp.stack(changes))[1]
             rows += jacobian @ (step := solve @ rows)
             length = step @ step + sum(jnp.mean(jnp.log(x) ** 2) for x in ratios.values())

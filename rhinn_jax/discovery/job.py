@@ -1,23 +1,29 @@
 """`discover`: the network proposes, and simulation decides."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from .. import ado, selection
+from ..closure import Learned, learn
 from ..data import Experiment, LabTest, require_trainable, time_series
 from ..data.levels import TEMPERATURE
 from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection import DEFAULT_POLICY, Policy
+from ..selection.choice import Choice
 from ..selection.host import threads
 from ..selection.kinds import require_state_count
+from ..selection.part_starts import frequency_sweeps
 from .levels import as_isotherms, plan_by_level
 from .result import Discovery
+
+Proposer = Literal["ado", "closure"]
+DEFAULT_PROPOSERS: tuple[Proposer, ...] = ("ado",)
 
 
 def discover(
@@ -28,6 +34,8 @@ def discover(
     library: Library | None = None,
     states: int | Literal["auto"] = "auto",
     tensor: bool = False,
+    closure: bool = False,
+    proposers: Collection[Proposer] = DEFAULT_PROPOSERS,
     max_size: int | None = None,
     condition: str = TEMPERATURE,
     held_out: Sequence[LabTest] | None = None,
@@ -39,13 +47,17 @@ def discover(
     Call it outside `jit`.
 
     Args:
-        key: Seeds the network. By default `jax.random.key(0)`.
+        key: Seeds the networks. By default `jax.random.key(0)`.
         method: "auto" searches by simulation from what a short ADO run proposes. "paper" is the
             paper's library and schedule, with nothing after L-BFGS.
         library: The candidate terms. By default `RICH_LIBRARY`, or the paper's for its method.
         states: Asks for an equation in shear with that many hidden states, up to 3. With "auto" the
             data decide between such equations and assemblies.
         tensor: Admits only assemblies, which are frame-invariant.
+        closure: Adds "closure" to the proposers.
+        proposers: The networks that propose laws to the search. "ado" smooths the stress, for
+            regression on its derivatives. "closure" stands for an assembly's fluidity and
+            viscosity, and is distilled into a formula. With none, no network is trained.
         max_size: The most numbers that the law may have.
         condition: What the law may depend on, if the tests differ in it: their temperature, or a
             name in their `at`.
@@ -73,13 +85,14 @@ def discover(
         policy = replace(policy, max_size=max_size)
     if library is None:
         library = PAPER_LIBRARY if method == "paper" else RICH_LIBRARY
+    networks = _networks(proposers, closure, method, count, library)
     if isinstance(experiments, LabTest):
         experiments = [experiments]
     if held_out:
         held_out = as_isotherms(held_out)
         require_trainable(held_out)
     key = jax.random.key(0) if key is None else key
-    settings = {"states": states, "tensor": tensor, "max_size": max_size}
+    settings = {"states": states, "tensor": tensor, "max_size": max_size, "proposers": networks}
     settings["key"] = np.asarray(jax.random.key_data(key)).tolist()
     tests = time_series(experiments) if method == "paper" else experiments
     planned, levels = plan_by_level(tests, condition, held_out is None, policy)
@@ -90,31 +103,66 @@ def discover(
                 f"The tests differ in {condition}, and the paper's method has no place for that."
                 " Use the default method, or pick tests with --only."
             )
+        if "closure" in networks:
+            raise InputError(
+                f"The tests differ in {condition}, and a closure is trained at only one. Pick tests"
+                " with --only, or give a master curve."
+            )
         found, across = selection.select_across(
             levels, condition, library, progress=progress, **options
         )
         return Discovery.of(found, planned, held_out or (), method, settings, None, across)
+    learned = None
     if method == "paper":
         trained = ado.fit(planned.training, key=key, library=library, progress=progress)
         found = selection.assess(trained.law, planned.training, policy=policy)
         planned.notes.extend(trained.notes())
     else:
-        trained, found = _propose_and_select(planned.training, key, library, progress, options)
-    return Discovery.of(
+        trained, learned, found = _propose_and_select(
+            planned.training, networks, key, library, progress, options
+        )
+    if "closure" in networks and not learned:
+        planned.notes.append(
+            "No closure was trained. That needs a test beyond the linear limit, and an assembly"
+            " that can be integrated over all of the tests."
+        )
+    result = Discovery.of(
         found, planned, held_out or (), method, settings, trained and trained.losses
     )
+    return replace(result, closure=learned)
+
+
+def _networks(
+    proposers: Collection[str], closure: bool, method: str, states: int | None, library: Library
+) -> list[str]:
+    """The proposers that were asked for, if they go with the other options."""
+    known = get_args(Proposer)
+    if isinstance(proposers, str) or set(proposers) - set(known):
+        raise InputError(f"The proposers are {proposers!r:.60}. List any of: {', '.join(known)}.")
+    networks = sorted({*proposers, *["closure"] * closure})
+    if method == "paper" and networks != ["ado"]:
+        raise InputError("The paper's method is ADO alone, with no other proposer. Leave one out.")
+    if "closure" in networks and (
+        states is not None or not {*library.terms} >= {*RICH_LIBRARY.terms}
+    ):
+        raise InputError(
+            "A closure is a function in an assembly of parts, but a number of states or a library"
+            " of your own asks for an equation in shear. Leave out one of the two."
+        )
+    return networks
 
 
 def _propose_and_select(
     tests: Sequence[LabTest],
+    networks: Collection[str],
     key: PRNGKeyArray,
     library: Library,
     progress: Callable[[str], None],
     options: dict[str, Any],
-) -> tuple[ado.Fit | None, selection.Selection]:
-    """Train the network on another thread while the classical models are being fitted."""
+) -> tuple[ado.Fit | None, Learned | None, selection.Selection]:
+    """Train ADO's network on another thread while the classical models are being fitted."""
     # It proposes only free terms, which say nothing of N1 or of extension.
-    wanted = not (options["tensor"] or any(x.needs_tensor for x in tests))
+    wanted = "ado" in networks and not (options["tensor"] or any(x.needs_tensor for x in tests))
     series = [x for x in tests if isinstance(x, Experiment) and wanted]
 
     def sketch() -> ado.Fit | None:
@@ -124,12 +172,22 @@ def _propose_and_select(
             return None
 
     def features() -> Iterator[selection.Derivatives]:
-        progress("Training the network")
+        if series:
+            progress("Training the network")
         if trained := training.result():
             values = trained.features._asdict()
             yield selection.Derivatives(values, values.pop("weight"))
 
+    learned = None
+
+    def distilled(assembled: Choice, winner: Choice) -> Choice | None:
+        nonlocal learned
+        formula, learned = learn(assembled, winner, key, progress=progress)
+        return formula
+
+    if "closure" in networks and len(frequency_sweeps(tests)) < len(tests):
+        options = options | {"parts": distilled}
     with threads(1) as pool:
         training = pool.submit(sketch)
         found = selection.select(tests, library, features=features(), progress=progress, **options)
-    return training.result(), found
+    return training.result(), learned, found

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ado import Losses
+from ..closure import Learned
 from ..data import Experiment, LabTest
 from ..files import PathLike
 from ..law import AnyLaw, Law, ShiftedLaw, save_law, to_model
@@ -44,6 +45,7 @@ class Discovery:
     overruled: tuple[Comparison, ...] = ()  # tests that others contradict
     contradictions: tuple[str, ...] = ()
     superposition: Superposition | None = None  # if the tests differ in temperature or the like
+    closure: Learned | None = None  # if one was trained
 
     @classmethod
     def of(
@@ -142,6 +144,7 @@ class Discovery:
             fitted
         )
         lines += self.superposition.sentences() if self.superposition else ()
+        lines += [str(self.closure)] * bool(self.closure)
         lines += (*selection.instrument.sentences(), *selection.cautions, *self.contradictions)
         lines += [f"Failed physical check: {c.name}" for c in selection.checks if not c.passed]
         return "\n".join([*lines, "", str(selection.verdict)])
@@ -176,6 +179,8 @@ class Discovery:
             "notes": self.notes,
             "settings": {"method": self.method, "version": version("rhinn-jax"), **self.settings},
         }
+        if self.closure:
+            details["closure"] = _learned(self.closure)
         if self.superposition:  # the law is then in another format than the one at the reference
             details |= to_model(self.law) | {"superposition": _evidence(self.superposition)}
         save_law(self.law, path, **details)
@@ -191,6 +196,16 @@ def _evidence(found: Superposition) -> dict[str, Any]:
         "levels": [_filled(x._asdict() | {"shifted": None}) for x in found.isotherms],
         "tried": [x._asdict() for x in found.tried],
     }
+
+
+def _learned(found: Learned) -> dict[str, Any]:
+    """The network's weights are left out: the file holds formulas alone."""
+    entries = {
+        name: {"error": x.error, "misfit": x.misfit}
+        | (to_model(x.law) if name != "network" else {})
+        for name, x in found.contenders.items()
+    }
+    return entries | {"conclusion": found.conclusion}
 
 
 def _filled(entries: dict[str, Any]) -> dict[str, Any]:

@@ -369,7 +369,9 @@ def _require_fitting(law: Assembly, slot: str, closure: Closure) -> None:
         raise InputError(f"A closure cannot take {min(stray)!r:.60}. Use: {', '.join(allowed)}.")
     at_rest = closure(dict(zip(closure.names, law.evaluate(closure.names, rest()), strict=True)))
     if not (isinstance(at_rest, Tracer) or np.all((at_rest > 0) & (at_rest < np.inf))):
-        raise InputError(f"A closure is {at_rest} at rest. Make it positive, as exp or softplus do.")
+        raise InputError(
+            f"A closure is {at_rest} at rest. Make it positive, as exp or softplus do."
+        )
 
 
 def _require_physical(assembly: Assembly) -> None:

@@ -63,7 +63,9 @@ class Closure(eqx.Module):
         rows: Rows = jnp.stack([1.0 * x.ravel() for x in columns], axis=1)
         function: Any = self.function
         function = function.apply if _is_linen(function) else function
-        found = jnp.asarray(function(rows) if self.weights is None else function(self.weights, rows))
+        found = jnp.asarray(
+            function(rows) if self.weights is None else function(self.weights, rows)
+        )
         if found.shape not in ((len(rows),), (len(rows), 1)):
             raise InputError(
                 f"A closure gave the shape {found.shape} for inputs of shape {rows.shape}. Return"

@@ -16,6 +16,7 @@ from ..rheometer import harmonics
 from ..rheometer.band import Bounds
 from ..selection import Comparison, Selection
 from .canvas import MEASURED, colour, finish, label, legend, line, name_points, panels
+from .closure_figures import caption_of, draw_function
 from .comparison_figures import MOST_TESTS, draw_test
 from .protocol_figures import AMPLITUDE, MODULI, draw_flow_curve, draw_moduli, mark_moduli
 from .shift_figures import shift_drawings
@@ -109,6 +110,8 @@ def report_panels(found: Discovery, most: int = MOST_TESTS) -> Iterator[Panel]:
         caption = "The law's steady flow, over the rates that the data cover."
         draw = partial(draw_flow_curve, selection.curves.rates, selection.curves.flow_stress)
         yield Panel("flow-curve", "predictions", caption, draw)
+    for x in found.closure.functions if found.closure else ():
+        yield Panel(f"closure-{x.name}", "closure", caption_of(x), partial(draw_function, x))
     if selection.by_size:
         caption = "The error of the best law found of each size, and of the classical models."
         yield Panel("sizes", "sizes", caption, partial(_sizes, selection))

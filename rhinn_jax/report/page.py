@@ -22,8 +22,8 @@ from .canvas import format_of, render
 from .discovery_figures import numbered, report_panels
 
 _OWN_FIGURES = re.compile(
-    r"((loop|state|master-curve)-\d+|residuals|gain|moduli|flow-curve|shift-factors|sizes|training)"
-    r"\.(svg|pdf|png)"
+    r"((loop|state|master-curve)-\d+|residuals|gain|moduli|flow-curve|shift-factors|sizes|training"
+    r"|closure-\w+)\.(svg|pdf|png)"
 )
 
 

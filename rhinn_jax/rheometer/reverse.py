@@ -76,7 +76,9 @@ def reversible(
     return solve(with_leaves(inputs, moved), controller)
 
 
-def _recorded(solve: Solve, inputs: PyTree, controller: PeakController, until: Any) -> tuple[Any, _Steps]:
+def _recorded(
+    solve: Solve, inputs: PyTree, controller: PeakController, until: Any
+) -> tuple[Any, _Steps]:
     end, ((peak, steps), *rest) = solve(inputs, Recorder(controller, jnp.asarray(until, jnp.int32)))
     return (end, (peak, *rest)), steps
 

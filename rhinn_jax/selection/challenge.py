@@ -18,12 +18,12 @@ def challenged(
     choices: Sequence[Choice], propose: PartProposer, tests: Sequence[LabTest], policy: Policy
 ) -> list[Choice]:
     """The choices, best first, with the proposed law among them."""
-    winner, *others = choices
     assembled = next((x for x in choices if isinstance(x.fit.point, PartPoint)), None)
     assembled = assembled or choose(assemble(tests, linear_spectrum(tests, policy), policy))
-    if not (proposed := assembled and propose(assembled, winner)):
+    if not (assembled and (proposed := propose(assembled, choices[0]))):
         return [*choices]
-    return [proposed, *choices] if _wins(proposed, winner) else [winner, proposed, *others]
+    plain = [*dict.fromkeys([*choices, assembled])]
+    return [proposed, *plain] if _wins(proposed, choices[0]) else [*plain, proposed]
 
 
 def _wins(proposed: Choice, holder: Choice) -> bool:

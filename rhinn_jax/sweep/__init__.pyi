@@ -1,3 +1,5 @@
+from .closures import ClosureRow as ClosureRow
+from .closures import run_closures as run_closures
 from .cluster import Cluster as Cluster
 from .grid import Grid as Grid
 from .grid import Member as Member

@@ -41,7 +41,9 @@ class Course(eqx.Module):
 
     @classmethod
     def of(cls, grid: Grid) -> "Course":
-        last, cyclic = (np.array(x) for x in zip(*((x.last, x.cyclic) for x in grid.chains), strict=True))
+        last, cyclic = (
+            np.array(x) for x in zip(*((x.last, x.cyclic) for x in grid.chains), strict=True)
+        )
         heats, first, chain = _heats(grid), grid.parent < 0, grid.chain
         outputs = 4 if grid.imposes_stress else 2
         mirror = np.where(grid.folded[:, None], _PARITIES, 1.0) * cyclic[:, None]

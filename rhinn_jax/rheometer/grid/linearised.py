@@ -76,13 +76,17 @@ class Linearised(eqx.Module):
         """The change in the outputs, and in the start of each cycle. It is linear."""
         _, _, count, groups, lanes = self.by_slot.shape
         changes = changes[..., :-1].reshape(count, groups, STEPS, lanes)
-        forcing = sum(self.by_slot[:, :, j] * x.swapaxes(0, 1)[:, None] for j, x in enumerate(changes))
+        forcing = sum(
+            self.by_slot[:, :, j] * x.swapaxes(0, 1)[:, None] for j, x in enumerate(changes)
+        )
         start = jnp.zeros_like(self.by_anchor[0, 0])
         ends, outputs = _along(self.course, self.by_anchor, start, forcing)
         joined, shift = self.joined(ends.transpose(2, 0, 1), jnp.zeros_like(self.starts))
         return outputs.sum(axis=2) + joined, shift
 
-    def joined(self, ends: Float[Array, "lane state group"], gaps: Starts) -> tuple[Outputs, Starts]:
+    def joined(
+        self, ends: Float[Array, "lane state group"], gaps: Starts
+    ) -> tuple[Outputs, Starts]:
         """The same, from changes at the ends of lanes, and from the gaps that cycles have."""
         course, shift = self.course, jnp.zeros_like(gaps)
         if course.has_cycles:
@@ -156,7 +160,9 @@ def _shot(law: Assembly, course: Course, starts: Starts, one: Scalar) -> tuple[L
     mirror = jnp.where(course.folded[:, None], _parities(law, size, course.coupled), 1.0)[..., None]
 
     def landing(start: Array) -> Array:
-        return mirror * _linked(course, transfer, still, start[:, None] + 0 * starts)[1][course.last]
+        return (
+            mirror * _linked(course, transfer, still, start[:, None] + 0 * starts)[1][course.last]
+        )
 
     closing = jnp.zeros((chains, count, count, groups))
     if course.has_cycles:
@@ -201,7 +207,9 @@ def _march(
     def heat(ends: Array, lanes: Array) -> tuple[Array, tuple[Array, Array]]:
         flow = list(jnp.tile(course.flow[lanes].T, groups))
 
-        def node(past: tuple[Array, ...], fields: Array) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
+        def node(
+            past: tuple[Array, ...], fields: Array
+        ) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
             step = Step(*fields)
 
             def advanced(inputs: Array) -> Array:
@@ -252,10 +260,14 @@ def _visited(law: Assembly, course: Course, states: Array, size: int) -> dict[st
     return {name: x + jnp.zeros((1, rate.size + 1)) for name, x in found}
 
 
-def _along(course: Course, by_anchor: Array, start: Array, forcing: ArrayLike) -> tuple[Array, Array]:
+def _along(
+    course: Course, by_anchor: Array, start: Array, forcing: ArrayLike
+) -> tuple[Array, Array]:
     """The recurrence in all lanes at once: the change at their ends, and in their outputs."""
 
-    def step(past: tuple[Array, ...], inputs: tuple[Step, Array, Array]) -> tuple[tuple[Array, ...], Array]:
+    def step(
+        past: tuple[Array, ...], inputs: tuple[Step, Array, Array]
+    ) -> tuple[tuple[Array, ...], Array]:
         anchor = anchor_of(inputs[0], *past)
         now = inputs[2] + sum(inputs[1][:, j] * x for j, x in enumerate(anchor))
         return (now[: len(start)], *past[:2]), now[len(start) :]
