@@ -9,12 +9,13 @@ from jaxtyping import PRNGKeyArray
 
 from ..law import Assembly
 from ..selection.choice import Choice, choose
-from ..selection.evidence import Errors
-from ..selection.least_squares import least_squares
+from ..selection.evidence import Errors, observations
+from ..selection.least_squares import FitResult, least_squares
 from ..selection.objective import Objective
 from ..selection.part_coordinates import PartPoint
 from ..selection.part_search import PartSearch
 from ..selection.part_starts import Menu
+from ..selection.search import Search
 from .distillation import distil, within
 from .formula import identity, in_one_space
 from .hosts import Host, bare_host
@@ -23,8 +24,9 @@ from .result import Fitted, Learned, functions
 from .surrogate import Foreseen, Surrogate
 from .training import DEFAULT_SCHEDULE, Problem, Schedule, train
 
-_MOST_PARTS, _MOST_FORMULAS = 6, 6  # that one network hands on to be simulated
-_EFFORT = 0.25  # of the policy's, for each search around the formulas
+_MOST_PARTS, _MOST_FORMULAS = 5, 6  # that one network hands on to be simulated
+_LEASH = 0.3  # for each observation: the χ² of a closure that is e throughout, in a fitted law
+_EFFORT = 0.15  # of the policy's, for each search around the formulas
 _PROMISING = 0.85  # of the misfit: a network that leaves more is not worth another turn
 
 _train = jax.jit(train, static_argnames="schedule")
@@ -51,7 +53,7 @@ def learn(
         assembled, winner: The best assembly of the shipped parts, and the best law of any kind.
 
     Returns:
-        The best formula unless it is `assembled` itself, and the networks' account of it. That is
+        The best formula if it gains on `assembled`, and the networks' account of it. That is
         `None` if no network could be integrated.
     """
     tests, plain = assembled.objective.data.experiments, assembled.fit.point
@@ -60,38 +62,36 @@ def learn(
     def objective_of(choice: Choice) -> Objective:
         return Objective(choice.objective.space, data, choice.errors, choice.objective.artefacts)
 
-    def around(choice: Choice) -> Host:
-        objective = objective_of(choice)
-        return Host(
-            objective, least_squares(objective, choice.fit.point, choice.fit.guess, steps=0)
-        )
-
-    def taught(host: Host | None, bar: float = np.inf) -> list[_Lesson]:
+    def taught(host: Host | None, is_fitted: bool) -> list[_Lesson]:
+        if not (host and host.fit.ok):
+            return []
         progress("Training the closure, and distilling it")
-        return [x] if host and host.fit.ok and (x := _lesson(host, key, schedule, bar)) else []
+        return [x] if (x := _lesson(host, is_fitted, key, schedule)) else []
 
-    lessons = []
+    def around(choice: Choice) -> list[_Lesson]:
+        objective = objective_of(choice)
+        fit = least_squares(objective, choice.fit.point, choice.fit.guess, steps=0)
+        return taught(Host(objective, fit), is_fitted=True)
+
+    def refitted(lessons: Sequence[_Lesson], known: Choice) -> Choice | None:
+        progress("Refitting the formulas")
+        return _refitted([x.point for lesson in lessons for x in lesson.formulas], known)
+
     # A patchwork of parts would hide a simple function, so that is first sought with none of them.
-    if assembled.misfit or not plain.form.classical:
-        lessons += taught(bare_host(objective_of(assembled), plain), assembled.misfit)
-    if not (
-        lessons
-        and lessons[0].network.misfit
-        <= max(_PROMISING * assembled.misfit, plain.space.policy.grid_error / 2)
-    ):
-        lessons += taught(around(assembled))
+    is_settled = plain.form.classical and not assembled.misfit
+    lessons = (
+        [] if is_settled else taught(bare_host(objective_of(assembled), plain), is_fitted=False)
+    )
+    lessons = lessons or around(assembled)
     if not lessons:
         return None, None
-    progress("Refitting the formulas")
-    best = _refitted([x.point for lesson in lessons for x in lesson.formulas], assembled)
-    unexplained = best and min(x.network.misfit for x in lessons) < _PROMISING * best.misfit
-    if best and unexplained and len(lessons) < 2:
-        lessons += (again := taught(around(best)))
-        progress("Refitting the formulas")
-        best = _refitted([x.point for lesson in again for x in lesson.formulas], best) or best
+    best = refitted(lessons, assembled)
+    if best and lessons[0].network.misfit < _PROMISING * best.misfit:
+        lessons += (again := around(best))
+        best = refitted(again, best) or best
 
     formula = best or assembled
-    assert isinstance(law := formula.law, Assembly)
+    law: Assembly = formula.fit.point.law
     # To be drawn together, the two must have the same variables.
     shown = min(
         lessons, key=lambda x: (x.surrogate.law.structures != law.structures, x.network.error)
@@ -100,16 +100,22 @@ def learn(
     return best, Learned(shown.network, *fits, functions(shown.surrogate, law))
 
 
-def _lesson(host: Host, key: PRNGKeyArray, schedule: Schedule, bar: float) -> _Lesson | None:
-    """`None` if the network cannot be integrated, or leaves a misfit above `bar` and the grid's."""
-    old, problem = host.objective, Problem.of(*host)
+def _lesson(host: Host, is_fitted: bool, key: PRNGKeyArray, schedule: Schedule) -> _Lesson | None:
+    """`None` if the network cannot be integrated, or if in a bare host it is no better than parts.
+
+    The host's errors are those of the best law so far, which the host itself is if it `is_fitted`.
+    """
+    old = host.objective
+    problem = Problem.of(*host, leash=is_fitted * _LEASH * observations(old.records).sum())
     trained, _ = _train(problem, host.closures(key), schedule)
     if not np.isfinite(trained.chi2):
         return None
     response = np.asarray(trained.response)
     by_record = old.data.by_record(response)
     errors = Errors.of(old.records, by_record)
-    if errors.misfit > max(bar, old.policy.grid_error):
+    if is_fitted:  # a short formula will not come as close as the network
+        errors = errors._replace(misfit=max(errors.misfit, old.errors.misfit / 2))
+    elif errors.misfit > max(_PROMISING * old.errors.misfit, old.policy.grid_error / 2):
         return None
     objective = Objective(old.space, old.data, errors, old.artefacts)
     surrogate = Surrogate(objective, Readout.of(objective, problem.course, response), trained)
@@ -119,7 +125,7 @@ def _lesson(host: Host, key: PRNGKeyArray, schedule: Schedule, bar: float) -> _L
 
 
 def _refitted(points: Sequence[PartPoint], known: Choice) -> Choice | None:
-    """The best of the formulas and their neighbours, by simulation, unless `known` is the first."""
+    """The best of the formulas and their neighbours, by simulation, if it is closer or shorter."""
     if not points or identity(points[0]) == identity(known.fit.point):
         return None
     old, (space, starts) = known.objective, in_one_space(points)
@@ -129,4 +135,14 @@ def _refitted(points: Sequence[PartPoint], known: Choice) -> Choice | None:
     search.start_from(starts)
     search.explore()
     search.prune()
-    return choose(search.confirmed()) if search.fits else None
+
+    def gains(search: Search, fit: FitResult) -> bool:
+        is_shorter = fit.point.form.size < known.size
+        return search.misfit(fit) < known.misfit or (is_shorter and search.misfit(fit) <= bar)
+
+    # The physical checks and the validation cost more than all the fits.
+    bar = max(known.misfit / _PROMISING, old.policy.grid_error / 2)
+    if not (search.fits and gains(search, search.ranked()[0])):
+        return None
+    best = choose(search.confirmed())
+    return best if best and gains(best.search, best.fit) else None

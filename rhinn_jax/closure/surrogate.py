@@ -23,6 +23,7 @@ from ..law import Assembly, Part, Term
 from ..law.evaluation import value
 from ..rheometer.grid.linearised import Linearised, probed
 from ..rheometer.grid.spacing import STEPS
+from ..selection.evidence import observations
 from ..selection.objective import Objective
 from ..selection.part_coordinates import PartPoint
 from .formula import parts_of
@@ -31,7 +32,8 @@ from .training import Trained, residuals
 
 _RANK, _SAMPLES, _AT_ONCE = 128, 192, 32
 _MOST_POINTS = 6000  # modes times nodes. Beyond it, neighbouring nodes are merged
-_ANCHORS, _ANCHORING = 32, 0.7  # values of the network, and the weight of a relative miss in each
+_ANCHORS = 64  # values of the network that a formula is held near, since far off K says nothing
+_ANCHORING = 3.0  # for each observation: the χ² of a formula that misses all of those by 100%
 _LEASH = 1.5  # e-folds: the width of a prior on how far a fit moves each number
 _EVALUATIONS = 14
 _NUDGE = 1e-6
@@ -88,8 +90,9 @@ class Surrogate:
         influence = np.linalg.norm(slopes, axis=0) * slots
         anchored = influence * np.isin(names, [*law.closures])[:, None, None]
         places = rng.choice(slots.size, _ANCHORS, p=_shares(np.sqrt(anchored.ravel())))
+        weight = np.sqrt(_ANCHORING * observations(objective.records).sum() / _ANCHORS)
         flat = slopes.reshape(len(slopes), -1)
-        flat[_RANK + np.arange(_ANCHORS), places] = _ANCHORING / slots.ravel()[places]
+        flat[_RANK + np.arange(_ANCHORS), places] = weight / slots.ravel()[places]
         self.learned, self.influence = (
             dict(zip(names, x, strict=True)) for x in (slots, influence)
         )

@@ -72,6 +72,7 @@ class Problem(eqx.Module):
         law: With each parameter given for each mode.
         slopes: For each fitted parameter, mode × coordinate: the slope of its logarithm.
         low, high: How far each coordinate may move.
+        leash: What is added to χ² for each unit in the mean square of a closure's logarithm.
     """
 
     law: Assembly
@@ -81,11 +82,16 @@ class Problem(eqx.Module):
     course: Course
     starts: Starts
     readout: Readout
+    leash: Scalar
     one: Scalar
 
     @classmethod
     def of(
-        cls, objective: Objective, fit: FitResult, without: np.ndarray | None = None
+        cls,
+        objective: Objective,
+        fit: FitResult,
+        without: np.ndarray | None = None,
+        leash: float = 0.0,
     ) -> "Problem":
         """From a fit of an assembly under that objective. Slots `without` do not count."""
         point, course = fit.point, Course.of(objective.data.grid)
@@ -99,7 +105,15 @@ class Problem(eqx.Module):
         readout = Readout.of(objective, course, np.concatenate(fit.response), without)
         low, high = map(jnp.asarray, point.room[:2])
         return cls(
-            law, slopes, low, high, course, starts_of(law, course, fit.guess), readout, jnp.ones(())
+            law,
+            slopes,
+            low,
+            high,
+            course,
+            starts_of(law, course, fit.guess),
+            readout,
+            jnp.asarray(leash, float),
+            jnp.ones(()),
         )
 
     def law_at(self, shift: Vector, closures: Closures) -> Assembly:
@@ -142,6 +156,10 @@ def residuals(
     return changed
 
 
+def _size(factors: dict[str, Array]) -> Scalar:
+    return jnp.asarray(sum(jnp.mean(jnp.log(x) ** 2) for x in factors.values()))
+
+
 class _Trial(NamedTuple):
     weights: Vector
     shift: Vector
@@ -164,8 +182,8 @@ def train(
     single = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), closures)
     first, unravel = ravel_pytree(single)
 
-    def prior(weights: Vector) -> Scalar:
-        return jnp.sum((weights - first) ** 2) / schedule.prior**2
+    def prior(weights: Vector, factors: dict[str, Array]) -> Scalar:
+        return jnp.sum((weights - first) ** 2) / schedule.prior**2 + problem.leash * _size(factors)
 
     def simulated(trial: _Trial) -> Trained:
         law = problem.law_at(trial.shift, unravel(trial.weights))
@@ -176,7 +194,7 @@ def train(
         return Trained(law, trial.shift, response, chi2, at)
 
     def cost(x: Trained) -> Scalar:
-        return x.chi2 + prior(ravel_pytree(x.law.closures)[0])
+        return x.chi2 + prior(ravel_pytree(x.law.closures)[0], x.linearised.factors)
 
     def descend(loss: Callable[[Vector], Scalar], weights: Vector, early: Array) -> Vector:
         def step(carry: tuple[Vector, optax.OptState], _: None) -> tuple[tuple, None]:
@@ -194,7 +212,6 @@ def train(
         predicted = residuals(problem.readout, law, at)
         known = {name: x[:, None] for name, x in law.parameters.items()} | at.visited
         known = jax.tree.map(lambda x: x.astype(jnp.float32), known)
-        now = {slot: closure(known) for slot, closure in law.closures.items()}
 
         def moved(step: Vector) -> Slots:
             return slots_at(problem.law_at(best.shift + step, law.closures), names, at.visited, jnp)
@@ -205,14 +222,15 @@ def train(
         solve = -jnp.linalg.solve(gram, jacobian.T)
 
         def foreseen(weights: Vector) -> tuple[Scalar, tuple[Vector, Slots]]:
-            ratios = {slot: x(known) / now[slot] for slot, x in unravel(weights).items()}
+            factors = {slot: x(known) for slot, x in unravel(weights).items()}
+            ratios = {slot: x / at.factors[slot].astype(x.dtype) for slot, x in factors.items()}
             changes = [
                 x * (ratios.get(name, 1) - 1) for name, x in zip(names, at.slots, strict=True)
             ]
             rows = predicted(changes := jnp.stack(changes))[1]
             rows += jacobian @ (step := solve @ rows)
-            length = step @ step + sum(jnp.mean(jnp.log(x) ** 2) for x in ratios.values())
-            total = (rows @ rows + prior(weights)) / scale + damping * length
+            length = step @ step + _size(ratios)
+            total = (rows @ rows + prior(weights, factors)) / scale + damping * length
             return total.astype(jnp.float32), (step, changes)
 
         weights = descend(lambda x: foreseen(x)[0], ravel_pytree(law.closures)[0], early)

@@ -65,6 +65,7 @@ class Linearised(eqx.Module):
     starts: Starts
     visited: dict[str, Array]
     slots: Slots
+    factors: dict[str, Array]  # the value of each closure there
     by_anchor: Float[Array, "step row state group lane"]  # the rows: the state, then the outputs
     by_slot: Float[Array, "step row slot_of_a_mode group lane"]
     by_start: Float[Array, "state step output group lane"]
@@ -146,13 +147,12 @@ def _shot(law: Assembly, course: Course, starts: Starts, one: Scalar) -> tuple[L
     states, outputs = values[:, :count], values[:, count:].sum(axis=2)
     visited = _visited(law, course, states, size)
     slots = slots_at(law, names, visited, jnp)
+    known = {name: x[:, None] for name, x in law.parameters.items()} | visited
+    factors = {slot: closure(known) for slot, closure in law.closures.items()}
     # A closure multiplies its whole slot, and so the probe in it too.
-    bare = Assembly.switched(law.parts, law.parameters, None)
-    per_mode = {name: x[:, None] for name, x in bare.parameters.items()}
-    factors = [law.closures[x](per_mode | visited) if x in law.closures else 1.0 for x in names]
-    factors = jnp.stack([x + jnp.zeros_like(slots[0]) for x in factors])[..., :-1]
-    factors = factors.reshape(-1, groups, STEPS, course.parent.size).transpose(2, 0, 1, 3)
-    by_anchor, by_slot = slopes[:, :, :count], slopes[:, :, count:] / factors[:, None]
+    gains = jnp.stack([factors.get(x, 1.0) + jnp.zeros_like(slots[0]) for x in names])[..., :-1]
+    gains = gains.reshape(-1, groups, STEPS, course.parent.size).transpose(2, 0, 1, 3)
+    by_anchor, by_slot = slopes[:, :, :count], slopes[:, :, count:] / gains[:, None]
 
     unit = jnp.eye(count)[..., None, None] + jnp.zeros_like(states[0])
     transfer, by_start = jax.vmap(lambda x: _along(course, by_anchor, x, 0 * values))(unit)
@@ -170,7 +170,7 @@ def _shot(law: Assembly, course: Course, starts: Starts, one: Scalar) -> tuple[L
         closing = extrapolation(monodromy, HORIZON).transpose(0, 2, 3, 1)
         closing = jnp.where(course.cyclic[:, None, None, None], closing, 0.0)
     slopes = by_anchor, by_slot, by_start, transfer, closing, mirror
-    found = Linearised(course, outputs, starts, visited, slots, *slopes)
+    found = Linearised(course, outputs, starts, visited, slots, factors, *slopes)
     gaps = mirror * states[-1].transpose(2, 0, 1)[course.last] - starts
     correction, shift = found.joined(still, gaps)
 
