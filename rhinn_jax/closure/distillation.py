@@ -14,7 +14,7 @@ from .formula import identity, in_one_space, parts_of, rebuilt, unlettered
 from .screening import Screen
 from .surrogate import Foreseen, Surrogate, projected
 
-_ROUNDS, _CENTRES, _MOVES, _SHORTER = 5, 2, 8, 3
+_ROUNDS, _CENTRES, _MOVES, _SHORTER = 4, 2, 7, 3
 _POOL, _COLUMNS, _THRESHOLDS, _SUPPORTS = 12, 32, 24, 4
 
 

@@ -27,6 +27,7 @@ from .training import DEFAULT_SCHEDULE, Problem, Schedule, train
 _MOST_PARTS, _MOST_FORMULAS = 5, 6  # that one network hands on to be simulated
 _LEASH = 0.3  # for each observation: the χ² of a closure that is e throughout, in a fitted law
 _EFFORT = 0.15  # of the policy's, for each search around the formulas
+_SIMPLE = 0.3  # of the plain misfit: the most that a network alone leaves, if it is all the law
 _PROMISING = 0.85  # of the misfit: a network that leaves more is not worth another turn
 
 _train = jax.jit(train, static_argnames="schedule")
@@ -79,14 +80,14 @@ def learn(
 
     # A patchwork of parts would hide a simple function, so that is first sought with none of them.
     is_settled = plain.form.classical and not assembled.misfit
-    lessons = (
-        [] if is_settled else taught(bare_host(objective_of(assembled), plain), is_fitted=False)
-    )
-    lessons = lessons or around(assembled)
+    bare = None if is_settled else bare_host(objective_of(assembled), plain)
+    simple = taught(bare, is_fitted=False)
+    lessons = simple or around(assembled)
     if not lessons:
         return None, None
     best = refitted(lessons, assembled)
-    if best and lessons[0].network.misfit < _PROMISING * best.misfit:
+    # Each training is compiled anew, which takes most of the time. So there are at most two.
+    if best and (simple or not bare) and lessons[0].network.misfit < _PROMISING * best.misfit:
         lessons += (again := around(best))
         best = refitted(again, best) or best
 
@@ -101,7 +102,7 @@ def learn(
 
 
 def _lesson(host: Host, is_fitted: bool, key: PRNGKeyArray, schedule: Schedule) -> _Lesson | None:
-    """`None` if the network cannot be integrated, or if in a bare host it is no better than parts.
+    """`None` if the network cannot be integrated, or if in a bare host it leaves much unexplained.
 
     The host's errors are those of the best law so far, which the host itself is if it `is_fitted`.
     """
@@ -115,7 +116,7 @@ def _lesson(host: Host, is_fitted: bool, key: PRNGKeyArray, schedule: Schedule) 
     errors = Errors.of(old.records, by_record)
     if is_fitted:  # a short formula will not come as close as the network
         errors = errors._replace(misfit=max(errors.misfit, old.errors.misfit / 2))
-    elif errors.misfit > max(_PROMISING * old.errors.misfit, old.policy.grid_error / 2):
+    elif errors.misfit > max(_SIMPLE * old.errors.misfit, old.policy.grid_error / 2):
         return None
     objective = Objective(old.space, old.data, errors, old.artefacts)
     surrogate = Surrogate(objective, Readout.of(objective, problem.course, response), trained)

@@ -55,9 +55,9 @@ class Schedule:
         prior: The standard deviation of each weight about its first value.
     """
 
-    rounds: int = 10
+    rounds: int = 8
     first_rounds: int = 2
-    steps: int = 80
+    steps: int = 60
     optimiser: optax.GradientTransformation = optax.adam(0.02)  # noqa: RUF009
     prior: float = 2.0
 
