@@ -55,14 +55,11 @@ def gradient() -> None:
             return (rj.simulate(law, protocol).stress ** 2).sum()
 
         once, both = seconds(loss), seconds(jax.value_and_grad(loss))
-        print(
-            f"{name:9} {1e3 * once:5.1f} ms, with its gradient {1e3 * both:5.1f} ms: {both / once:.1f} times",
-            flush=True,
-        )
+        print(f"{name:9} {1e3 * once:.1f} ms; with its gradient, {both / once:.1f} times that")
 
 
 def unseen_error(law: object, folder: Path) -> float:
-    """As `lab.py` scores `rhinn predict`, but in this process, since a network has no model file."""
+    """As `lab.py` scores `rhinn predict`, but in this process: a network has no model file."""
     import pandas as pd
 
     import rhinn_jax as rj
@@ -84,12 +81,12 @@ def unseen_error(law: object, folder: Path) -> float:
     return float(np.mean([*lab.errors(lab.experiments(folder), predict).values()]))
 
 
-def side_by_side(case: Path) -> str:
+def side_by_side(case: Path, tensor: bool = False) -> str:
     """The unseen error of each law, and in brackets that on the training tests."""
     import rhinn_jax as rj
 
     start = time.process_time()
-    found = rj.discover(rj.read(case / "train"), closure=True)
+    found = rj.discover(rj.read(case / "train"), closure=True, tensor=tensor)
     cost, chosen = time.process_time() - start, found.selection.chosen
     if not found.closure:
         return "no closure"
@@ -148,6 +145,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--cases", nargs="+", default=[""], help="those whose names start so")
     parser.add_argument("--ablation", action="store_true", help="of ADO, with no closure")
+    parser.add_argument("--tensor", action="store_true", help="skip the equations in shear")
     options = parser.parse_args()
 
     import jax
@@ -157,7 +155,8 @@ def main() -> None:
         return gradient()
     with tempfile.TemporaryDirectory() as scratch:
         for name, case in cases(options, Path(scratch)):
-            print(f"{name:28}", (ablation if options.ablation else side_by_side)(case), flush=True)
+            line = ablation(case) if options.ablation else side_by_side(case, options.tensor)
+            print(f"{name:28} {line}", flush=True)
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ class Surrogate:
         return effect, jacobian
 
     def score(self, squares: float, point: PartPoint, more: int = 0) -> float:
-        """Of a formula like that one with `more` numbers, whose residuals have that sum of squares."""
+        """Of a formula like that one with `more` numbers, that leaves that sum of squares."""
         objective = self.objective
         discount = objective.policy.misfit_discount if objective.errors.misfit else 1
         further = more * discount * objective.policy.part_penalty
