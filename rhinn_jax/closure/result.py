@@ -16,7 +16,7 @@ from ..selection.validation import smooth_errors
 from .dictionary import VARIABLES, variables_for
 from .surrogate import Surrogate
 
-_SHOWN = 1500  # nodes
+_SHOWN, _STRONGEST = 1200, 300  # nodes: evenly picked, and those that the data feel most
 _FAINT = 1e-3  # of the largest influence: the data do not feel a value with less
 _CLOSER = 0.8  # of the formula's misfit: a network that leaves less has found something more
 
@@ -106,7 +106,8 @@ def functions(surrogate: Surrogate, formula: Assembly) -> tuple[Function, ...]:
         influence, learned = surrogate.influence[slot], surrogate.learned[slot]
         mode = int(influence.sum(axis=1).argmax())
         felt = np.flatnonzero(influence[mode] > _FAINT * influence[mode].max())
-        nodes = felt[:: -(-felt.size // _SHOWN) or 1]
+        strongest = felt[np.argsort(-influence[mode, felt])[:_STRONGEST]]
+        nodes = np.union1d(strongest, felt[:: felt.size // _SHOWN + 1])
         own = {k: x[min(mode, len(x) - 1), None] for k, x in surrogate.known(law).items()}
         visited = {k: own[k][:, nodes] for k in surrogate.visited}
         xs = {

@@ -50,7 +50,7 @@ class Schedule:
     """How long closures are trained.
 
     Attributes:
-        rounds: Of one simulation each. The first `first_rounds` use `optimiser`, and the rest L-BFGS.
+        rounds: Of one simulation each. The `first_rounds` use `optimiser`, and the rest L-BFGS.
         steps: In a round.
         prior: The standard deviation of each weight about its first value.
     """

@@ -18,7 +18,7 @@ Rows = Float[Array, "row input"]
 
 
 class Closure(eqx.Module):
-    """A positive function of some invariants, which multiplies an assembly's relaxation or viscosity.
+    """A positive function of some invariants, to multiply an assembly's relaxation or viscosity.
 
     Its weights are leaves of the law, so `jax.grad` and optax reach them.
 

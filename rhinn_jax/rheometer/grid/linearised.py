@@ -6,8 +6,8 @@ with respect to its anchor a and to what each slot s is worth there:
     δy[k] = A[k] δa[k] + B[k] δs[k]
 
 So the response to any other function in a slot costs one linear recurrence, and its transpose gives
-the gradient with respect to all of a network's weights at once. Lanes are joined, and cycles closed,
-as in `linking`.
+the gradient with respect to all of a network's weights at once. Lanes are joined, and cycles are
+closed, as in `linking`.
 
 Modes that do not feel each other are each a *group*. Coupled modes are one group.
 """
@@ -283,7 +283,7 @@ def _firsts(course: Course, lanes: Array, ends: Array, starts: Starts) -> Array:
 
 
 def _linked(course: Course, transfer: Array, own: Array, starts: Starts) -> tuple[Array, Array]:
-    """The change at the start and end of each lane, given that at its end if it started as before."""
+    """The change at the start and end of each lane, given its `own` from an unchanged start."""
 
     def heat(ends: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
         lanes, spare, matrices, added = inputs
