@@ -287,7 +287,7 @@ def test_the_sweep_gives_each_architecture_its_errors(tmp_path):
     write_tidy(source := tmp_path / "tests.csv", laboratory(arctangent))
     rhinn("sweep", source, "--closure", "--out", tmp_path, "--depths", 2, "--widths", "1,8")
     table = np.genfromtxt(tmp_path / "closures.csv", delimiter=",", names=True)
-    assert table["parameters"].tolist() == [13, 216]
+    assert table["parameters"].tolist() == [8 + 7, 120 + 112]  # for four inputs, and for three
     assert table["rae_training"][1] < min(table["rae_training"][0], 0.01)
     assert 0 < table["rae_held_out"][1] < 0.05
     assert (tmp_path / "closures.svg").exists()
