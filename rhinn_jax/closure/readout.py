@@ -25,7 +25,8 @@ class _Sparse(eqx.Module):
     @classmethod
     def of(cls, matrix: csr_array) -> "_Sparse":
         entries = matrix.tocoo()
-        return cls(*map(jnp.asarray, (*entries.coords, entries.data)), len(matrix.indptr) - 1)
+        rows, columns = map(jnp.asarray, entries.coords)
+        return cls(rows, columns, jnp.asarray(entries.data), len(matrix.indptr) - 1)
 
     def __matmul__(self, vector: Array) -> Array:
         terms = self.values * vector[self.columns]
@@ -69,16 +70,21 @@ class Readout(eqx.Module):
                 storage[own] = record.signal == "storage"
         linear = np.flatnonzero(omega)
         return cls(
-            _Sparse.of(data.reading(course.sign.shape[1])),
-            *map(jnp.asarray, (knee, linear, omega[linear], storage[linear] > 0)),
-            _Sparse.of(weights),
-            *map(jnp.asarray, (target, effects, -ridge(weights @ effects))),
+            reading=_Sparse.of(data.reading(course.sign.shape[1])),
+            knee=jnp.asarray(knee),
+            linear=jnp.asarray(linear),
+            omega=jnp.asarray(omega[linear]),
+            storage=jnp.asarray(storage[linear] > 0),
+            weights=_Sparse.of(weights),
+            target=jnp.asarray(target),
+            effects=jnp.asarray(effects),
+            fitting=jnp.asarray(-ridge(weights @ effects)),
         )
 
     def seen(self, course: Course, outputs: Outputs, at_rest: dict[str, Array]) -> Seen:
         """At each slot, given the modulus and the slots of each mode at rest."""
         seen = self.reading @ course.trajectory(outputs).ravel()
-        moduli = moduli_of(self.omega, *(at_rest.get(x, jnp.zeros(1)) for x in LINEAR), jnp)
+        moduli = moduli_of(self.omega, [at_rest.get(x, jnp.zeros(1)) for x in LINEAR], jnp)
         seen = seen.at[self.linear].set(jnp.where(self.storage, moduli.real, moduli.imag))
         is_steady = self.knee > 0
         return jnp.where(is_steady, jnp.arcsinh(seen / jnp.where(is_steady, self.knee, 1)), seen)

@@ -11,6 +11,7 @@ from ..law import Part, Term
 from ..law.evaluation import value
 from ..law.parts import LETTERS, MODE_SLOTS
 from ..selection.part_coordinates import PartPoint
+from ..selection.part_space import PartSpace
 from .dictionary import (
     FREE,
     VARIABLES,
@@ -79,7 +80,9 @@ class Screen:
         return _tabulated(variable, self._known, np.geomspace(max(low, 1e-5 * high), high, _SCALES))
 
     def _carry(self, carrier: Carrier, variable: str) -> np.ndarray:
-        creeping = self.surrogate.objective.space.typical["creeping_rate"]
+        space = self.surrogate.objective.space
+        assert isinstance(space, PartSpace)
+        creeping = space.typical["creeping_rate"]
         values = value(Term(f"1.0{carrier.text}"), {"creeping_rate": creeping} | self._known, np)
         return self.surrogate.columns(carrier.slot, values, self._table(variable).values)
 

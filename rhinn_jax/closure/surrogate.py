@@ -167,7 +167,7 @@ class Surrogate:
         found = least_squares(
             rows,
             np.zeros(low.size),
-            lambda _: np.r_[last["jacobian"], leash],
+            lambda _: np.r_[last["jacobian"], leash],  # pyright: ignore[reportArgumentType]
             (np.minimum(low, 0) - _NUDGE, np.maximum(high, 0) + _NUDGE),
             x_scale=1.0,
             ftol=1e-3,

@@ -139,7 +139,7 @@ class Trained(NamedTuple):
 
 def residuals(
     readout: Readout, law: Assembly, at: Linearised
-) -> Callable[[Slots], tuple[Seen, Rows]]:
+) -> Callable[[Slots | None], tuple[Seen, Rows]]:
     """The response and the residuals, to first order in a change to the slots."""
     names = probed(law)
 

@@ -225,7 +225,7 @@ class Assembly(eqx.Module):
 
     def linear_moduli(self, omega: Any, xp: ModuleType = np) -> Any:
         """G′ + iG″ in the limit of small strain, in Pa."""
-        return moduli_of(omega, *self.evaluate(LINEAR, rest(), xp), xp)
+        return moduli_of(omega, self.evaluate(LINEAR, rest(), xp), xp)
 
     def loaded(self, stress: Any, rate: Any, xp: ModuleType = np) -> list[Any]:
         """A mode's components if nothing is known but the signals: as just after a step."""
@@ -305,9 +305,9 @@ def rest() -> dict[str, Any]:
     return variables([np.zeros(())] * 4, []) | motion(np.zeros(()), FLOWS["shear"])
 
 
-def moduli_of(omega: Any, modulus: Any, relaxation: Any, viscous: Any, xp: ModuleType) -> Any:
+def moduli_of(omega: Any, at_rest: Sequence[Any], xp: ModuleType) -> Any:
     """G′ + iG″ from the values of `LINEAR` at rest, whose last axis is of the modes."""
-    spin = 1j * xp.asarray(omega)[..., None]
+    (modulus, relaxation, viscous), spin = at_rest, 1j * xp.asarray(omega)[..., None]
     return (modulus * spin / (spin + relaxation)).sum(axis=-1) + (spin * viscous).mean(axis=-1)
 
 

@@ -36,7 +36,7 @@ class Closure(eqx.Module):
     """
 
     weights: PyTree
-    function: Callable[..., ArrayLike] = eqx.field(static=True)
+    function: Callable[..., object] = eqx.field(static=True)
     inputs: tuple[Term, ...] = eqx.field(static=True)
 
     def __init__(self, function: Any, inputs: Sequence[str | Term], weights: PyTree = None) -> None:

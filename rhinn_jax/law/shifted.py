@@ -225,7 +225,8 @@ class ShiftedLaw(eqx.Module):
         if isinstance(law, Assembly):
             differs = np.ptp([dependence.slopes, dependence.bends], axis=-1).any(axis=0)
             rows = zip(sorted(law.parameters), law.numbers(), differs, strict=True)
-            law = Assembly(law.parts, law.parameters | {k: x for k, x, apart in rows if apart})
+            each = Assembly(law.parts, law.parameters | {k: x for k, x, apart in rows if apart})
+            law = law.with_parameters(each.parameters)
         return ShiftedLaw(law, dependence, self.condition)
 
     def __str__(self) -> str:

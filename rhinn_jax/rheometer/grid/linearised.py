@@ -28,7 +28,7 @@ from ...law.symmetry import EVEN, ODD
 from ..stability import extrapolation
 from .bdf import Step, anchor_of
 from .course import Course
-from .modal import SIGNALS, TENSOR, Node, advance
+from .modal import SIGNALS, TENSOR, Node, advance, components
 from .shooting import HORIZON
 from .spacing import STEPS
 
@@ -248,7 +248,7 @@ def _visited(law: Assembly, course: Course, states: Array, size: int) -> dict[st
     tensor = states[:, : TENSOR * size].reshape(STEPS, TENSOR, size * groups, lanes)
     shares = states[:, TENSOR * size :][:, : law.structures, :1].transpose(1, 2, 0, 3)
     rate = states[:, -1, 0] if course.coupled else Step(*course.steps.transpose(1, 2, 0)).rate
-    known = variables(tensor.transpose(1, 2, 0, 3), list(shares))
+    known = variables(components(list(tensor.transpose(1, 2, 0, 3))), list(shares))
     known |= motion(rate[None], list(course.flow.T))
     flat = {
         name: jnp.pad((x + 0 * rate[None]).reshape(-1, rate.size), [(0, 0), (0, 1)])
