@@ -65,7 +65,8 @@ def solve(
 def simulate(law: AnyLaw | ShiftedLaw, protocol: Protocol, *, tolerance: Any = None) -> Response:
     """`solve` for one protocol, adaptively, with the response in JAX's arrays.
 
-    It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol.
+    It composes with `jit`, `vmap`, `grad` and `jacfwd`, over the law and over the protocol. The
+    many weights of a `Closure` take `grad` alone.
 
     Example:
         >>> from rhinn_jax import families, protocols
