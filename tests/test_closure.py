@@ -291,3 +291,12 @@ def test_the_sweep_gives_each_architecture_its_errors(tmp_path):
     assert table["rae_training"][1] < min(table["rae_training"][0], 0.01)
     assert 0 < table["rae_held_out"][1] < 0.05
     assert (tmp_path / "closures.svg").exists()
+
+
+@pytest.mark.slow
+def test_a_liquid_with_no_modes_has_only_a_viscosity_to_learn():
+    rates, noise = np.geomspace(0.01, 100, 30), np.random.default_rng(0).normal(1, 0.005, 30)
+    curve = rj.FlowCurve(rates, 5 * rates * (1 + (3 * rates) ** 2) ** -0.3 * noise)
+    found = rj.discover([curve], closure=True, policy=Policy(effort=4))
+    assert found.selection.chosen.family == "Carreau"
+    assert [x.name for x in found.closure.functions] == ["viscosity"]

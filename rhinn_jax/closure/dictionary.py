@@ -170,9 +170,9 @@ def shaped(part: Part, factor: Factor, letter: str) -> Part:
 
 def factors_in(part: Part) -> list[Factor]:
     """Those of a distilled part: at most one for each variable."""
-    if not (letter := part.letter):
+    if not part.letter:
         return []
-    text = part.terms[0][1].text
+    letter, text = part.letter, part.terms[0][1].text
     each = ([x for x in factors_of(v) if x.text(letter) in text] for v in VARIABLES)
     longest = (max(x, key=lambda factor: len(factor.text(letter))) for x in each if x)
     return [x for x in longest if x.size]  # a bare variable cannot be told from its carrier

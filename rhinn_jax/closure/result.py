@@ -115,7 +115,7 @@ def functions(surrogate: Surrogate, formula: Assembly) -> tuple[Function, ...]:
             for x in variables_for(law, slot)
         }
         network = learned[mode, nodes]
-        written = slots_at(_counterpart(formula, own), (slot,), visited, np)[0, 0]
+        written = np.asarray(slots_at(_counterpart(formula, own), (slot,), visited, np)[0, 0])
         if nodes.size:
             variable = min(xs, key=lambda x: _roughness(xs[x], written, network))
             weights = influence[mode, nodes] / influence[mode].max()

@@ -97,8 +97,10 @@ def learn(
     shown = min(
         lessons, key=lambda x: (x.surrogate.law.structures != law.structures, x.network.error)
     )
-    fits = (Fitted.of(x.law, x.objective.records, x.fit.response) for x in (formula, winner))
-    return best, Learned(shown.network, *fits, functions(shown.surrogate, law))
+    distilled, picked = (
+        Fitted.of(x.law, x.objective.records, x.fit.response) for x in (formula, winner)
+    )
+    return best, Learned(shown.network, distilled, picked, functions(shown.surrogate, law))
 
 
 def _lesson(host: Host, is_fitted: bool, key: PRNGKeyArray, schedule: Schedule) -> _Lesson | None:

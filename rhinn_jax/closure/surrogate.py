@@ -131,7 +131,8 @@ class Surrogate:
         known: dict[str, np.ndarray],
         slopes: Mapping[str, np.ndarray],
     ) -> tuple[np.ndarray, np.ndarray]:
-        effect, jacobian = np.zeros_like(self._now), np.zeros(())
+        count = max((x.shape[1] for x in slopes.values()), default=0)
+        effect, jacobian = np.zeros_like(self._now), np.zeros((self._now.size, count))
         for slot, term in terms:
             base, names = (
                 value(term, known, np, signed=False),

@@ -52,7 +52,7 @@ def draw_function(function: Function, axes: Axes) -> None:
         np.full(x.size, 0.02),
         20,
         MEASURED,
-        "|",
+        marker="|",
         linewidths=0.4,
         transform=axes.get_xaxis_transform(),
     )

@@ -49,8 +49,10 @@ class Recorder(diffrax.AbstractStepSizeController):
         return end, (peak, _Steps(jnp.zeros((), jnp.int32), ring))
 
     def adapt_step_size(self, t0: Any, t1: Any, y0: Vector, *rest: Any) -> tuple[Any, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        *others, (peak, (count, ring)) = rest
-        keep, *times, peak, result = self.controller.adapt_step_size(t0, t1, y0, *others, peak)
+        y1, args, error, order, (peak, (count, ring)) = rest
+        keep, *times, peak, result = self.controller.adapt_step_size(
+            t0, t1, y0, y1, args, error, order, peak
+        )
         keeps = keep & (count < self.until)
         row = jnp.where(keeps, count % _REMEMBERED, _REMEMBERED)  # the last row is for waste
         ring = jax.lax.dynamic_update_index_in_dim(ring, jnp.hstack([t0, t1, y0]), row, 0)
@@ -95,7 +97,7 @@ def _backwards(solve: Solve, step: Step, saved: Any, cotangents: Any) -> tuple[N
     first_state = len(jax.tree.leaves(inputs)) - 1
 
     def retrace(carry: tuple[_Steps, Vector, Leaves]) -> tuple[_Steps, Vector, Leaves]:
-        (count, ring), *totals = carry
+        (count, ring), weight, total = carry
         oldest = jnp.maximum(count - _REMEMBERED, 0)
 
         def back(carry: tuple[Array, Vector, Leaves]) -> tuple[Array, Vector, Leaves]:
@@ -108,7 +110,7 @@ def _backwards(solve: Solve, step: Step, saved: Any, cotangents: Any) -> tuple[N
             weight, own = jax.vjp(stepped, row[2:], moved)[1](weight)
             return later - 1, weight, jax.tree.map(jnp.add, total, own)
 
-        _, *totals = jax.lax.while_loop(lambda x: x[0] > oldest, back, (count, *totals))
+        _, weight, total = jax.lax.while_loop(lambda x: x[0] > oldest, back, (count, weight, total))
         # A loop that runs at most once. A branch would always run under `vmap`, and so would a body
         # that did not depend on the loop's state, which XLA would hoist.
         earlier = jax.lax.while_loop(
@@ -116,7 +118,7 @@ def _backwards(solve: Solve, step: Step, saved: Any, cotangents: Any) -> tuple[N
             lambda x: _recorded(solve, inputs, controller, x.count - _REMEMBERED)[1],
             _Steps(count, ring),
         )
-        return _Steps(oldest, earlier.ring), *totals
+        return _Steps(oldest, earlier.ring), weight, total
 
     start = steps, cotangents[0], jax.tree.map(jnp.zeros_like, moved)
     _, weight, total = jax.lax.while_loop(lambda x: x[0].count > 0, retrace, start)

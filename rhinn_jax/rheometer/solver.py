@@ -134,7 +134,7 @@ def step_to_first_order(field: Field, t0: Scalar, t1: Scalar, y0: Vector, args: 
         lower=True,
         unit_diagonal=True,
     )
-    return y0 + times(changes.reshape(gaps.shape).T, np.r_[a[-1, :-1], 1].astype(a.dtype))
+    return y0 + times(changes.reshape(gaps.shape).T, jnp.asarray(np.r_[a[-1, :-1], 1], a.dtype))
 
 
 def _matrix_product(left: Any, right: Array) -> Array:

@@ -73,7 +73,7 @@ def run_closures(
     members = sorted(set(product(grid.depths, grid.widths, grid.seeds)))
 
     @eqx.filter_jit
-    def responses(problem: Problem, batch: Array) -> tuple[Array, Array]:
+    def responses(problem: Problem, batch: np.ndarray) -> tuple[Array, Array]:
         def one(member: Array) -> tuple[Array, Array]:
             closures = host.closures(
                 jax.random.key(member[2]), *largest, used=(member[0], member[1])
@@ -89,11 +89,11 @@ def run_closures(
         found = jax.device_get(responses(problem, batch))
         for member, response, chi2 in zip(members[len(rows) :], *found, strict=False):
             size = sum(Network(*member[:2]).size(count) - 1 for count in inputs)  # with no offset
-            errors = (
+            training, unseen = (
                 _error(data, response, x) if chi2 < np.inf else math.nan
                 for x in (~without, without)
             )
-            rows.append(ClosureRow(*member, size, *errors))
+            rows.append(ClosureRow(member[0], member[1], member[2], size, training, unseen))
     cells = [["" if math.isnan(x) else f"{x:.6g}" for x in row] for row in rows]
     write_csv(Path(out, TABLE), list(ClosureRow._fields), cells)
     return rows
