@@ -73,7 +73,7 @@ def run_closures(
     members = sorted(set(product(grid.depths, grid.widths, grid.seeds)))
 
     @eqx.filter_jit
-    def responses(problem: Problem, batch: np.ndarray) -> tuple[Array, Array]:
+    def responses(problem: Problem, batch: Array) -> tuple[Array, Array]:
         def one(member: Array) -> tuple[Array, Array]:
             closures = host.closures(
                 jax.random.key(member[2]), *largest, used=(member[0], member[1])
@@ -86,7 +86,7 @@ def run_closures(
     inputs, rows = [len(x.inputs) for x in host.closures(jax.random.key(0)).values()], []
     for batch in batches(np.array(members), min(_BATCH, len(members))):
         progress(f"{len(rows)} of {len(members)} networks done")
-        found = jax.device_get(responses(problem, batch))
+        found = jax.device_get(responses(problem, jax.device_put(batch)))
         for member, response, chi2 in zip(members[len(rows) :], *found, strict=False):
             size = sum(Network(*member[:2]).size(count) - 1 for count in inputs)  # with no offset
             training, unseen = (
