@@ -24,6 +24,7 @@ from jaxtyping import Array, Float, Scalar
 
 from ..ado.lbfgs import minimise
 from ..law import Assembly, Closure
+from ..law.assembly import quantity
 from ..rheometer.grid.course import Course
 from ..rheometer.grid.linearised import (
     Linearised,
@@ -118,6 +119,8 @@ class Problem(eqx.Module):
 
     def law_at(self, shift: Vector, closures: Closures) -> Assembly:
         values = {k: self.law.parameters[k] * jnp.exp(x @ shift) for k, x in self.slopes.items()}
+        # A tilted parameter can leave its range while its two coordinates stay in theirs.
+        values = {k: jnp.clip(x, quantity(k).low, quantity(k).high) for k, x in values.items()}
         return Assembly.switched(self.law.parts, self.law.parameters | values, None, closures)
 
 
