@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rhinn_jax import assemblies, families, protocols, solve, state_families
-from rhinn_jax.law.assembly import PARTS, parameter_names
+from rhinn_jax.law.assembly import PARTS, Assembly, parameter_names
 from rhinn_jax.rheometer import Grid
 from rhinn_jax.rheometer.grid import solver_for
 from rhinn_jax.rheometer.protocol import hold, steady_flow
@@ -167,6 +167,14 @@ def test_a_very_slow_mode_has_maxwells_normal_stress_in_a_large_cycle(relaxation
     cycle = protocols.oscillation(10.0, 1.0, points=64)
     (found,) = solve(law, Grid.of([cycle], law, resolution=0.5))
     assert_allclose(found.n1, found.strain**2 + 10.0**2 / 2, rtol=0.02)  # as λω grows without bound
+
+
+@pytest.mark.parametrize("rate", [30.0, 300.0])
+def test_a_coarse_grid_stays_within_a_limit_of_extension(rate):
+    limited = {"modulus": 1.0, "relaxation_time": 35.0, "extension_limit": 33.0}
+    law, test = Assembly(["finite extension"], limited), protocols.startup(rate, 100 / rate)
+    (found,) = solve(law, Grid.of([test], law, rough=True))
+    assert found.n1[-1] == pytest.approx(33.0, rel=0.02)
 
 
 def test_laws_that_share_calls_get_exactly_what_they_get_alone():

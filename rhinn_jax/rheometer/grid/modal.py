@@ -11,8 +11,10 @@ for that:
 
     δγ̇ = −(σ + I γ̈ − σ_imposed − Σ σ_τ F_τ⁻¹ F) / (I/h + Σ (σ_γ̇ − σ_τ F_τ⁻¹ F_γ̇))
 
-A state holds τ_xx − τ_xy² in place of τ_xx, because elastic shear leaves that as it is. Otherwise
+A state holds w = τ_xx − τ_xy² in place of τ_xx, because elastic shear leaves that as it is. Otherwise
 the error in a cycle's work would pile up in τ_xx for as many cycles as a slow mode remembers.
+The step of w is that of τ_xx with the anchor a_w + τ_xy (2 a_xy − τ_xy). It is solved in that form,
+since Newton's method in w would overshoot a limit on the trace.
 
 Newton's method is not differentiated. One further step from its root has the right derivative.
 """
@@ -122,7 +124,7 @@ class Node(NamedTuple):
             (old + reach * breaking) * (1 / (1 + reach * (breaking + healing)))
             for old, (breaking, healing) in zip(self.anchor[TENSOR:], kinetics, strict=False)
         ]
-        known |= variables(components(tensor), shares)
+        known |= variables(tensor, shares)
         return known | dict(zip(_OF_STRESS, slots(_OF_STRESS, known), strict=True)), shares
 
     def slots_near(self, unknowns: Sequence[Array], names: Sequence[str]) -> Slots:
@@ -137,8 +139,9 @@ class Node(NamedTuple):
     def residuals(self, unknowns: Sequence[Array], slots: Slots) -> list[Array]:
         """F, and then each mode's share of the stress."""
         known, _ = self.known(unknowns, slots)
-        xx, xy, *others = self.law.evaluate(RATES, known)
-        rows = zip(unknowns, self.anchor, (xx - 2 * known["xy"] * xy, xy, *others), strict=False)
+        xy, (first, *others) = unknowns[1], self.anchor
+        anchor = first + xy * (2 * others[0] - xy), *others
+        rows = zip(unknowns, anchor, self.law.evaluate(RATES, known), strict=False)
         return [*(x - a - self.step.reach * f for x, a, f in rows), self.stresses(known)[0]]
 
     def imposed(self) -> Array:
@@ -220,20 +223,19 @@ def _root(node: Node, last: Sequence[Array], coupled: bool) -> list[Array]:
 
 def advance(node: Node, last: Sequence[Array], coupled: bool) -> tuple[list[Array], list[Array]]:
     """The state at the node, and the outputs."""
-    unknowns = _root(*jax.lax.stop_gradient((node, last)), coupled)
+    unknowns = _root(*jax.lax.stop_gradient((node, components(last))), coupled)
     slots = node.slots_near(
         unknowns, (*COMPONENTS, *_OF_THE_RATE * coupled, "broken", *node.law.parameters)
     )
     step = node.newton(unknowns, slots, coupled)
-    xx, _, yy, *_ = components(unknowns)
-    spoilt = jnp.where(jnp.minimum(xx, yy) > _NOT_POSITIVE, 0.0, jnp.nan)
+    spoilt = jnp.where(jnp.minimum(unknowns[0], unknowns[2]) > _NOT_POSITIVE, 0.0, jnp.nan)
     tensor = [x + spoilt + y for x, y in zip(unknowns, step.tensor(), strict=False)]
     rate = unknowns[-1] + step.rate
     known, shares = node.known([*tensor, rate], slots)
     stress, normal = (x.sum(axis=0) for x in node.stresses(known))
     signals = [stress, node.anchor[-2][0] + node.step.reach * rate, rate] if coupled else []
     broken = (known["broken"] + 0 * tensor[0])[0]
-    state = [*jnp.broadcast_arrays(*tensor, *shares, *signals)]
+    state = [*jnp.broadcast_arrays(*as_state(tensor), *shares, *signals)]
     return state, [stress, normal, broken, *signals[1:]]
 
 
