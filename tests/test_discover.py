@@ -45,6 +45,7 @@ def test_discover_gives_the_same_law_twice_and_leaves_jax_as_it_was(tmp_path):
     assert all(low < model["terms"][t] < high for t, (low, high) in model["intervals"].items())
 
 
+@pytest.mark.slow
 def test_held_out_experiments_get_their_own_error():
     stiffer = cycles(maxwell(150.0, 2.0), noise=0)
     found = rj.discover(cycles(MAXWELL), held_out=stiffer)

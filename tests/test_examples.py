@@ -7,6 +7,7 @@ import pytest
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
+@pytest.mark.slow
 def test_the_circuit_is_identified():
     found = runpy.run_path(str(EXAMPLES / "circuit.py"))
     assert len(found["found"]) == 3

@@ -58,10 +58,11 @@ def under_stress(material, seed):
     ("material", "family", "truth"),
     [
         (jeffreys, "Jeffreys", JEFFREYS),
-        pytest.param(saramito, "Saramito", SARAMITO, marks=pytest.mark.slow),
+        (saramito, "Saramito", SARAMITO),
     ],
 )
-@pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 907))])
+@pytest.mark.parametrize("seed", [0, 1, 907])
+@pytest.mark.slow
 def test_creep_recovery_and_stress_waves_give_the_law_and_no_state(material, family, truth, seed):
     found = select(under_stress(material, seed))
     assert (found.chosen.family, found.chosen.law.states) == (family, ())

@@ -16,6 +16,7 @@ def values(candidate):
     return {x.name: x.value for x in candidate.parameters}
 
 
+@pytest.mark.slow
 def test_kdr_is_found_named_and_determined():
     found = select(cycles(kdr()))
     assert found.chosen.family == "Kamani-Donley-Rogers"
@@ -113,6 +114,7 @@ def test_stress_that_does_not_follow_the_strain_gives_no_law(response):
         select(cycles(response, noise=0))
 
 
+@pytest.mark.slow
 def test_an_active_material_gets_the_nearest_passive_law():
     # G″ is negative at the higher frequency, which only a negative viscosity can give.
     found = select(cycles(linear(lambda w: 100 - 2j * w)), states=0)

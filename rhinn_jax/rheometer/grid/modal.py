@@ -11,7 +11,7 @@ for that:
 
     δγ̇ = −(σ + I γ̈ − σ_imposed − Σ σ_τ F_τ⁻¹ F) / (I/h + Σ (σ_γ̇ − σ_τ F_τ⁻¹ F_γ̇))
 
-A state holds w = τ_xx − τ_xy² in place of τ_xx, because elastic shear leaves that as it is. Otherwise
+A state holds w = τ_xx − τ_xy² in place of τ_xx, as elastic shear leaves that as it is. Otherwise
 the error in a cycle's work would pile up in τ_xx for as many cycles as a slow mode remembers.
 The step of w is that of τ_xx with the anchor a_w + τ_xy (2 a_xy − τ_xy). It is solved in that form,
 since Newton's method in w would overshoot a limit on the trace.
