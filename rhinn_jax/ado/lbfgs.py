@@ -27,6 +27,15 @@ _LEAST_COSINE = 1e-6  # between a move and its change of gradient, for the pair 
 Vector = Float[Array, " unknown"]
 
 
+# Written as sums, since at the highest precision XLA's CPU backend takes ten times as long over `@`.
+def _each_times(rows: Float[Array, "memory unknown"], vector: Vector) -> Float[Array, " memory"]:
+    return (rows * vector).sum(axis=1)
+
+
+def _combined(weights: Float[Array, " memory"], rows: Float[Array, "memory unknown"]) -> Vector:
+    return (weights[:, None] * rows).sum(axis=0)
+
+
 class _Hessian(NamedTuple):
     """The last steps, in a ring. One that measured no curvature is all zeros."""
 
@@ -39,9 +48,10 @@ class _Hessian(NamedTuple):
     def solve(self, gradient: Vector) -> Vector:
         """H g."""
         scale = jnp.where(self.scale > 0, self.scale, 1 / jnp.maximum(jnp.linalg.norm(gradient), 1))
-        weights = self.inverse @ (self.moves @ gradient)
-        rest = scale * (gradient - weights @ self.changes)
-        return rest + (self.curvatures * weights - self.changes @ rest) @ self.inverse @ self.moves
+        weights = self.inverse @ _each_times(self.moves, gradient)
+        rest = scale * (gradient - _combined(weights, self.changes))
+        weights = (self.curvatures * weights - _each_times(self.changes, rest)) @ self.inverse
+        return rest + _combined(weights, self.moves)
 
     def updated(self, slot: Array, move: Vector, change: Vector) -> "_Hessian":
         """With that pair in place of the oldest. R is triangular, so R⁻¹ just gains a column."""
@@ -52,7 +62,8 @@ class _Hessian(NamedTuple):
             for rows, row in ((self.moves, move), (self.changes, change))
         )
         others = jnp.where(newest | newest[:, None], 0, self.inverse)
-        column = jnp.where(counts, jnp.where(newest, 1, -others @ (moves @ change)) / curvature, 0)
+        column = jnp.where(newest, 1, -others @ _each_times(moves, change))
+        column = jnp.where(counts, column / curvature, 0)
         return _Hessian(
             moves,
             changes,
