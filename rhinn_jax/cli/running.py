@@ -67,6 +67,8 @@ def _configure_jax() -> None:
     # diffrax otherwise keeps host callbacks, and JAX does not cache programs that have them.
     os.environ.setdefault("EQX_ON_ERROR", "nan")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the host's matrices are small
+    if len(getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)) == 1:
+        os.environ.setdefault("PJRT_NPROC", "2")  # for the reason in `sweep.worker`
 
 
 def _choose_platforms(accelerators: bool) -> None:

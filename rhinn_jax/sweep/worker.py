@@ -14,7 +14,9 @@ import psutil
 from ..errors import InputError
 
 # A job on each core beats several threads on one job, and rounds alike on any number of cores.
-ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
+# XLA still needs a second thread. With one, the tasks that a large matrix product hands to its
+# pool are never taken up, and they hold their memory until the program ends: gigabytes a minute.
+ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "2"}
 _ENVIRONMENT = ONE_CORE | {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take compiled programs for a leak
     "PYTHONSAFEPATH": "1",  # a file beside the user's data must not stand in for a module
