@@ -10,6 +10,7 @@ from tests.materials import cycles, integrated, maxwell
 
 JEFFREYS = {"modulus": 300.0, "relaxation_time": 1.5, "solvent_viscosity": 40.0}
 SARAMITO = {"modulus": 300.0, "yield_stress": 60.0, "consistency": 90.0, "n": 0.6}
+DAHL = {"modulus": 300.0, "yield_strain": 0.2, "solvent_viscosity": 3.0}
 
 
 def jeffreys(stress, y):
@@ -23,6 +24,13 @@ def saramito(stress, _):
     modulus, yield_stress, consistency, n = SARAMITO.values()
     flow = (np.maximum(np.abs(stress) - yield_stress, 0) / consistency) ** (1 / n)
     return [np.sign(stress) * flow, 0.0], stress / modulus
+
+
+def dahl(stress, y):
+    """Past yield only a thin solvent holds it, so a small error in the law runs away."""
+    modulus, yield_strain, solvent = DAHL.values()
+    rate = (stress - y[1]) / solvent
+    return [rate, modulus * rate - y[1] * np.abs(rate) / yield_strain], 0.0
 
 
 def under_stress(material, seed):
@@ -59,6 +67,7 @@ def under_stress(material, seed):
     [
         (jeffreys, "Jeffreys", JEFFREYS),
         (saramito, "Saramito", SARAMITO),
+        (dahl, "Dahl with solvent", DAHL),
     ],
 )
 @pytest.mark.parametrize("seed", [0, 1, 907])

@@ -27,7 +27,7 @@ _LEAST_COSINE = 1e-6  # between a move and its change of gradient, for the pair 
 Vector = Float[Array, " unknown"]
 
 
-# Written as sums, since at the highest precision XLA's CPU backend takes ten times as long over `@`.
+# Written as sums: at the highest precision, XLA's CPU backend takes ten times as long over `@`.
 def _each_times(rows: Float[Array, "memory unknown"], vector: Vector) -> Float[Array, " memory"]:
     return (rows * vector).sum(axis=1)
 

@@ -16,7 +16,6 @@ from ..errors import InputError, NoLawFound
 from ..law import PAPER_LIBRARY, RICH_LIBRARY, Library
 from ..selection import DEFAULT_POLICY, Policy
 from ..selection.choice import Choice
-from ..selection.host import threads
 from ..selection.kinds import require_state_count
 from ..selection.part_starts import frequency_sweeps
 from .levels import as_isotherms, plan_by_level
@@ -160,25 +159,18 @@ def _propose_and_select(
     progress: Callable[[str], None],
     options: dict[str, Any],
 ) -> tuple[ado.Fit | None, Learned | None, selection.Selection]:
-    """Train ADO's network on another thread while the classical models are being fitted."""
-    # It proposes only free terms, which say nothing of N1 or of extension.
-    wanted = "ado" in networks and not (options["tensor"] or any(x.needs_tensor for x in tests))
-    series = [x for x in tests if isinstance(x, Experiment) and wanted]
+    """The search, with what each network gave if the search had a use for it."""
+    series = [x for x in tests if isinstance(x, Experiment)]
+    trained = learned = None
 
-    def sketch() -> ado.Fit | None:
+    def sketch() -> Iterator[selection.Derivatives]:
+        nonlocal trained
         try:
-            return ado.sketch(series, key=key, library=library) if series else None
+            trained = ado.sketch(series, key=key, library=library)
         except (NoLawFound, InputError):  # the search can start from smoothed data instead
-            return None
-
-    def features() -> Iterator[selection.Derivatives]:
-        if series:
-            progress("Training the network")
-        if trained := training.result():
-            values = trained.features._asdict()
-            yield selection.Derivatives(values, values.pop("weight"))
-
-    learned = None
+            return
+        values = trained.features._asdict()
+        yield selection.Derivatives(values, values.pop("weight"))
 
     def distilled(assembled: Choice, winner: Choice) -> Choice | None:
         nonlocal learned
@@ -187,7 +179,6 @@ def _propose_and_select(
 
     if "closure" in networks and len(frequency_sweeps(tests)) < len(tests):
         options = options | {"parts": distilled}
-    with threads(1) as pool:
-        training = pool.submit(sketch)
-        found = selection.select(tests, library, features=features(), progress=progress, **options)
-    return training.result(), learned, found
+    features = sketch() if "ado" in networks and series else ()
+    found = selection.select(tests, library, features=features, progress=progress, **options)
+    return trained, learned, found

@@ -1,5 +1,6 @@
 """Picking one law from a search: by evidence and, where misfit is not noise, by prediction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -15,7 +16,9 @@ from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .policy import Policy
 from .search import Search
-from .validation import left_out_errors, transfer_error
+from .validation import left_out_errors, smooth_errors, transfer_error
+
+_LUCKIEST = 0.9  # of its error in the fit: about the least that a test has when it is left out
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +86,19 @@ class Choice:
 
     @property
     def typical_error(self) -> float:
-        """The geometric mean of those errors, which no single failure dominates.
+        """`typical` of the errors on experiments left out."""
+        return self.typical(self.left_out_errors)
+
+    def typical(self, errors: np.ndarray) -> float:
+        """The geometric mean of the records' errors, which no single failure dominates.
 
         Leaving out the smallest or largest amplitude tests the law beyond its data, where it
         claims nothing, so those two count half.
         """
         series = self.objective.data.series
         ordered = sorted(series, key=lambda index: np.ptp(series[index].series.strain))
-        ends = np.isin(np.arange(self.left_out_errors.size), ordered[:1] + ordered[-1:])
-        logs = np.log(np.maximum(self.left_out_errors, self.policy.resolution))
+        ends = np.isin(np.arange(errors.size), ordered[:1] + ordered[-1:])
+        logs = np.log(np.maximum(errors, self.policy.resolution))
         return float(np.exp(np.average(logs, weights=np.where(ends, 0.5, 1.0))))
 
     @property
@@ -119,8 +126,21 @@ def merit(choice: Choice) -> float:
     """The score and, unless the residual is pure noise, the log-likelihood of prediction too."""
     if not choice.errors.misfit or not choice.can_be_validated:
         return choice.fit.score
-    count = observations(choice.objective.records).sum()
-    return choice.fit.score + float(count * np.log(choice.typical_error))
+    return _merit_with(choice, choice.typical_error)
+
+
+def _merit_with(choice: Choice, error: float) -> float:
+    return choice.fit.score + float(observations(choice.objective.records).sum() * np.log(error))
+
+
+def _of_most_merit(choices: Sequence[Choice]) -> Choice:
+    """Leaving tests out is dear, and is spared if a law would lose even with its fitted errors."""
+    best = choices[0]
+    for other in choices[1:]:
+        fitted = smooth_errors(other.objective.records, other.fit.response)
+        if _merit_with(other, other.typical(_LUCKIEST * fitted)) < merit(best):
+            best = min(best, other, key=merit)
+    return best
 
 
 def beats(challenger: Choice, holder: Choice, share: float) -> bool:
@@ -138,7 +158,7 @@ def choose(search: Search) -> Choice | None:
         return None
     choice = Choice.of(search, best)
     if choice.can_be_validated and choice.errors.misfit:
-        choice = min((replace(choice, fit=x) for x in search.shortlist() or [best]), key=merit)
+        choice = _of_most_merit([replace(choice, fit=x) for x in search.shortlist() or [best]])
     choice = _as_the_data_demand(choice)
     if choice.is_unproven:
         choice = replace(choice, fit=consensus(search, search.inspection(choice.fit).cautions))

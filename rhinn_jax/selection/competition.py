@@ -69,11 +69,13 @@ def compete(
         # Steady tests are dear for free terms, which seldom fit them, so both searches run at once.
         early = pool.submit(best_assembly) if not only_free and (rows or not tries_terms) else None
         share = _BESIDE_PARTS if early else 1.0
-        single = (
-            _single_equation(tests, library, features, policy, share, progress)
-            if tries_terms
-            else None
-        )
+        single = None
+        if tries_terms:
+            search = _search_over_terms(tests, library, features, policy, share, progress)
+            if not (early or only_free) and _is_far_off(search):  # validating it can take long
+                early = pool.submit(best_assembly)
+            single = choose(search)
+            single = single and _confirmed_on_a_finer_grid(single, search)
         settled = single is not None and not leaves_structure(single)
         is_last = single and settled and not _may_mimic_parts(single, tests)
         assembled = None
@@ -140,14 +142,14 @@ def left_unexplained(choice: Choice) -> float:
     return unexplained(choice.objective.records, choice.fit.response)
 
 
-def _single_equation(
+def _search_over_terms(
     tests: Sequence[LabTest],
     library: Library,
     features: Iterable[Derivatives],
     policy: Policy,
     share: float,
     progress: Progress,
-) -> Choice | None:
+) -> TermSearch:
     progress("Fitting the classical models")
     terms = set(library.terms)
     families = [
@@ -157,14 +159,24 @@ def _single_equation(
     ]
     space = Space(library, Scales.of(tests), policy, reserved=[x.example for x in families])
     search = TermSearch.over(space, tests, share)
-    search.add_families(families)
+    with threads(1) as pool:
+        tables = pool.submit(list, features)  # reading them may train a network
+        search.add_families(families)
+        if not tables.done():
+            progress("Training the network")
+        tables = tables.result()
     if series := [x for x in tests if isinstance(x, Experiment)]:
-        for table in [*features] or [smoothed_derivatives(series)]:
+        for table in tables or [smoothed_derivatives(series)]:
             search.add(by_regression(space, table))
     progress("Searching over terms")
     search.explore()
-    choice = choose(search)
-    return choice and _confirmed_on_a_finer_grid(choice, search)
+    return search
+
+
+def _is_far_off(search: TermSearch) -> bool:
+    """Whether parts will be needed, whichever of its laws is chosen."""
+    best = search.best()
+    return best is None or search.misfit(best) > 2 * search.policy.tolerable_misfit
 
 
 def _confirmed_on_a_finer_grid(choice: Choice, search: TermSearch) -> Choice:

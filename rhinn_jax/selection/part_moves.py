@@ -53,6 +53,15 @@ def with_parts(point: PartPoint, parts: Iterable[str]) -> PartPoint | None:
     return PartPoint.of(space, frozenset(names), logs, point.tilted)
 
 
+def _as_solvent(point: PartPoint, part: str) -> PartPoint:
+    """With a solvent's viscosity that is the power law's at the highest rate, if that is to go."""
+    if part != "power law" or "solvent" in point.parts:
+        return point
+    slope = np.exp(point.logs["n"]) - 1
+    viscosity = point.logs["consistency"] + slope * np.log(point.space.scales.rate)
+    return replace(point, logs={**point.logs, "solvent_viscosity": viscosity})
+
+
 def combined(centre: PartPoint, first: PartPoint, second: PartPoint) -> PartPoint | None:
     """Two moves from `centre` at once, if at most one of them changed the modes."""
     if second.modes != centre.modes:
@@ -75,7 +84,7 @@ def part_moves(point: PartPoint, offered: Sequence[str]) -> Iterator[PartPoint |
         if name in point.parts:
             yield with_parts(point, point.parts - {name})
             if _SIMPLER.get(name) in offered:
-                yield with_parts(point, point.parts - {name} | {_SIMPLER[name]})
+                yield with_parts(_as_solvent(point, name), point.parts - {name} | {_SIMPLER[name]})
             continue
         added, has = [parts[name]], {parts[x].origin for x in point.parts}
         while (needs := added[-1].needs) and has.isdisjoint(needs) and needs[0] in parts:

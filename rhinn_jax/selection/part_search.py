@@ -92,15 +92,14 @@ class PartSearch(Search):
         return sorted({id(fit): fit for fit in kept}.values(), key=lambda fit: fit.score)
 
     def _refit(self) -> None:
-        fits, near = self._contenders(), []
+        if not (fits := self._contenders()):
+            return
+        close, near = {x.point.form for x in fits if x.score < fits[0].score + _FAR_BEHIND}, []
         # With an artefact allowed for, a somewhat shorter law may catch up from any distance.
-        beside = (
-            {x.point.form for x in self.representatives(fits[0].point.form.size)} if fits else ()
-        )
+        kept = close | {x.point.form for x in self.representatives(fits[0].point.form.size)}
         for x in fits:
-            is_near = x.score < fits[0].score + _FAR_BEHIND or x.point.form in beside
-            (near if is_near else self._shelved).append((x.point, x.guess))
-        leaders, self.fits = sum(x.score < fits[0].score + _FAR_BEHIND for x in fits[:2]), {}
+            (near if x.point.form in kept else self._shelved).append((x.point, x.guess))
+        leaders, self.fits = min(len(close), 2), {}
         self._fit_all(near[leaders:], 0)
         self._fit_all(near[:leaders], 4 if self.is_exhausted else 8)
 

@@ -116,6 +116,10 @@ _KINDS = {  # what each is called, and the unit of its setting
 }
 
 
+def _percent(error: float) -> str:
+    return f"{100 * error:.2g}%" if error < 0.995 else "100%"
+
+
 class Trust(NamedTuple):
     """What to expect of a law in one kind of test.
 
@@ -131,43 +135,37 @@ class Trust(NamedTuple):
 
     def __str__(self) -> str:
         name, unit = _KINDS[self.kind]
-        error = (
-            ""
-            if self.error is None
-            else f"{100 * self.error:.2g}%"
-            if self.error < 0.995
-            else "100%"
-        )
+        error = "" if self.error is None else _percent(self.error)
         if not unit:
             return f"{name}: " + (f"about {error}, as measured" if self.measured else "unmeasured")
         if self.span is None:
-            return f"{name}: not to be trusted" + f", at {error} or worse" * bool(error)
+            return f"{name}: not to be trusted" + f", at about {error}" * bool(error)
         ends = dict.fromkeys(map(rounded, self.span))
         inferred = ", inferred from other kinds of test" * (not self.measured)
         return f"{name}: about {error} at {' to '.join(ends)} {unit}{inferred}"
 
 
 class Verdict(NamedTuple):
-    """How far to trust a law. It is determined if there is no reason for doubt."""
+    """How far to trust a law. It is determined if there is no reason for doubt.
+
+    Attributes:
+        expected_error: The relative error to expect in further tests like those measured. `trust`
+            reaches beyond them.
+    """
 
     reasons: tuple[str, ...]
     next_experiments: tuple[Imagined, ...]  # the most useful first
     trust: tuple[Trust, ...]
     amplitude: float  # the largest strain of the oscillations that `trust` speaks of
+    expected_error: float | None
 
     @property
     def determined(self) -> bool:
         return not self.reasons
 
     @property
-    def expected_error(self) -> float | None:
-        """The relative error to expect in further tests of the kinds that were measured."""
-        errors = [x.error for x in self.trust if x.measured and x.error is not None]
-        return float(np.mean(errors)) if errors else None
-
-    @property
     def summary(self) -> str:
-        """All but the `trust` in each kind of test."""
+        """All but the `expectations`."""
         if self.determined:
             sentences = ["The data determine this law: every law that fits them predicts alike."]
         else:
@@ -176,11 +174,17 @@ class Verdict(NamedTuple):
             sentences.append(f"Next, measure {'; then '.join(map(str, self.next_experiments))}.")
         return " ".join(sentences)
 
+    @property
+    def expectations(self) -> list[str]:
+        """A line on the error in tests like those measured, and one on each kind of test."""
+        alike = [] if self.expected_error is None else [_percent(self.expected_error)]
+        return [*(f"Tests like those measured: about {x}" for x in alike), *map(str, self.trust)]
+
     def __str__(self) -> str:
         heading = (
             f"Errors to expect, in oscillations up to a strain of {self.amplitude:.2g} and others:"
         )
-        return "\n  ".join([f"{self.summary}\n{heading}", *map(str, self.trust)])
+        return "\n  ".join([f"{self.summary}\n{heading}", *self.expectations])
 
 
 class Allowances(NamedTuple):

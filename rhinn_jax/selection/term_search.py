@@ -9,8 +9,8 @@ from ..data import LabTest
 from ..law.families import Family
 from .coordinates import TermForm, TermPoint
 from .dataset import Dataset
+from .equation_error import by_equation_error
 from .evidence import Errors
-from .imitation import imitating
 from .least_squares import FitResult, least_squares
 from .objective import Objective
 from .proposals import Proposal, family_starts, neighbours, smoothed_derivatives
@@ -20,6 +20,7 @@ from .space import Space
 _MAX_ROUNDS = 7
 _FITS_A_ROUND = 10
 _SHORTLIST = 12
+_HOPELESS = 30.0  # times the least χ²: no finer grid makes up for that much
 _RUNAWAY = 30.0  # times the χ² of a law that does not respond at all
 
 
@@ -78,13 +79,14 @@ class TermSearch(Search):
         """Fit each family from several starts, simplest first, so that it can inherit values."""
         series = [x.series for x in self.objective.data.series.values()]
         stressed = any(x.control == "stress" for x in series) and not self.space.template.states
-        signals = smoothed_derivatives(series) if stressed else None
+        signals = [smoothed_derivatives([x]) for x in series if stressed]
         for family in families:
             size = len(family.parameters)
             relatives = self.families()[:1] if size > 2 else []
             starts = [*family_starts(self.space, family, relatives, spread * (size > 2))]
-            if signals and relatives:
-                starts[0] = imitating(relatives[0].point, starts[0], signals)
+            if signals:  # in place of a relative's values, at which the strain may run away
+                typical = next(family_starts(self.space, family, (), 0))
+                starts[: len(relatives)] = [by_equation_error(typical, signals)]
             for start in starts if self.policy.allows(size, 0) else ():
                 if self.spent < self.effort / 2 or start.form not in self._tried:
                     self.attempt(start)
@@ -110,8 +112,13 @@ class TermSearch(Search):
         old = self.objective
         data = Dataset(old.data.experiments, self.space.template, self.policy, factor)
         finer = TermSearch(Objective(self.space, data, old.errors, old.artefacts), share=0.3)
-        finer.add(fit.point for fit in self._contenders())
+        fits = {fit.point.form: fit for fit in self._contenders()}.values()
+        bar = _HOPELESS * self._chi2_to_beat(self.space.largest)
+        finer.add(fit.point for fit in fits if fit.chi2 < bar)
         finer.explore()
+        for fit in self.families():  # each is reported, however poor
+            if fit.chi2 >= bar:
+                finer.keep(least_squares(finer.objective, fit.point, steps=0))
         return finer
 
     def _refit(self) -> None:

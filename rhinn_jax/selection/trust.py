@@ -21,6 +21,24 @@ def measured_kinds(tests: Sequence[LabTest]) -> set[Kind]:
     return {*map(kind_of, tests), *("n1" for x in tests if "n1" in x.measured)}
 
 
+def _errors_of_records(choice: Choice, validated: bool) -> np.ndarray:
+    errors = smooth_errors(choice.objective.records, choice.fit.response)
+    left_out = validated and choice.can_be_validated
+    return np.maximum(errors, choice.left_out_errors) if left_out else errors
+
+
+def expected_error(choice: Choice, trusted: Sequence[Trust], validated: bool) -> float | None:
+    """The relative error in further tests like those measured.
+
+    Leaving tests out measures just that, loose numbers and all. Where it would show only noise or
+    cannot be done, the spread of the plausible laws stands in.
+    """
+    if choice.misfit and validated and choice.can_be_validated:
+        return float(_errors_of_records(choice, validated).mean())
+    errors = [x.error for x in trusted if x.measured and x.error is not None]
+    return float(np.mean(errors)) if errors else None
+
+
 def misfits(choice: Choice, validated: bool) -> dict[Kind, float]:
     """The relative error to expect in each kind of test, apart from rivals and intervals.
 
@@ -31,9 +49,7 @@ def misfits(choice: Choice, validated: bool) -> dict[Kind, float]:
     kinds = np.array([x.signal if x.signal == "n1" else kind_of(x.experiment) for x in records])
     errors, unseen = np.zeros(len(records)), 0.0
     if choice.misfit:
-        errors = smooth_errors(records, choice.fit.response)
-        if validated and choice.can_be_validated:
-            errors = np.maximum(errors, choice.left_out_errors)
+        errors = _errors_of_records(choice, validated)
         unseen = choice.transfer_error
         if unseen is None:
             unseen = min(policy.overfit * errors.mean(), policy.unmeasured)

@@ -45,8 +45,8 @@ def select(
         library: The terms that may join the equation for stress. Unless it has all of the default
             ones, no assembly is tried.
         features: Estimates of the derivatives, from which the first free laws are proposed. They
-            are read after the classical models are fitted, so they may still be in the making. If
-            there are none, they come from the smoothed data.
+            are read on another thread while the classical models are fitted, and only if free
+            laws are tried. If there are none, they come from the smoothed data.
         parts: Proposes an assembly with parts of its own, once the search over the shipped ones is
             done, as `closure.learn` does. That law is chosen if the evidence favours it.
         states: Asks for an equation in shear with that many hidden states. By default the data

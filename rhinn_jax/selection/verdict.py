@@ -14,7 +14,7 @@ from .coverage import coverage_gaps
 from .estimates import axes_of
 from .imagined import Imagined, creeps, differences
 from .result import Verdict
-from .trust import measured_kinds, misfits, trust
+from .trust import expected_error, measured_kinds, misfits, trust
 
 _LONG_STRAIN = 10.0
 _WIDE = 30.0  # a ratio of frequencies. Data that span it are not asked to reach further
@@ -69,7 +69,8 @@ def judge(chosen: Choice, rivals: Sequence[Choice] | None) -> Judgement:
     differs = np.fmax.reduce(table[1:], axis=1) > _ALIKE * policy.resolution
     distinct = [*compress(zip(rivals or (), apart, strict=True), differs)]
     band = replace(band, rivals=tuple(rival.template for rival, _ in distinct))
-    return Judgement(Verdict(tuple(reasons), following, trusted, largest), band, distinct)
+    expected = expected_error(chosen, trusted, validated=rivals is not None)
+    return Judgement(Verdict(tuple(reasons), following, trusted, largest, expected), band, distinct)
 
 
 def _band(chosen: Choice, rivals: Sequence[Choice] | None) -> Band:

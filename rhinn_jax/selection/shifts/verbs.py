@@ -151,10 +151,12 @@ def _concluded(
     )
     least = (found.chosen.left_out_error or chosen.error) * bool(misfit)
     trust = (x._replace(error=x.error and max(x.error, least)) for x in selection.verdict.trust)
+    expected = selection.verdict.expected_error
+    expected = expected and max(expected, least)
     selection = replace(
         selection,
         chosen=candidate,
-        verdict=selection.verdict._replace(trust=tuple(trust)),
+        verdict=selection.verdict._replace(trust=tuple(trust), expected_error=expected),
         band=_band(chosen, selection.band, least),
         covered=Scales.of([x for level in found.isotherms for x in level.shifted]),
         comparisons=comparisons,
