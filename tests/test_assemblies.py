@@ -1,7 +1,6 @@
 """Assemblies against closed forms, against the tensor equations in SciPy, and as files."""
 
 import ctypes
-import doctest
 import json
 import runpy
 import shutil
@@ -15,7 +14,7 @@ from scipy.integrate import solve_ivp
 
 import rhinn_jax as rj
 from rhinn_jax import assemblies, protocols
-from rhinn_jax.law import PARTS, assembly, from_model, to_model
+from rhinn_jax.law import PARTS, from_model, to_model
 from rhinn_jax.law.assembly import FLOWS, RATES, motion, parameter_names, quantity, variables
 from rhinn_jax.law.parts import why_incompatible
 from rhinn_jax.rheometer.protocol import hold
@@ -249,9 +248,3 @@ def test_exported_source_computes_the_assembly(seed, tmp_path):
         library = ctypes.CDLL(str(tmp_path / "law.so"))
         library.derivative((ctypes.c_double * state.size)(*state), *motions, found)
         assert_allclose(list(found), rates, rtol=1e-9)
-
-
-@pytest.mark.parametrize("module", [assembly, assemblies])
-def test_the_examples_in_docstrings_hold(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed

@@ -1,4 +1,3 @@
-import doctest
 import json
 
 import jax
@@ -9,7 +8,7 @@ import sympy
 from numpy.testing import assert_allclose
 
 import rhinn_jax as rj
-from rhinn_jax.law import families, from_model, law, library, state_families, to_model
+from rhinn_jax.law import families, from_model, state_families, to_model
 
 FAMILIES = [*families.ONE_EQUATION, *state_families.WITH_STATES]
 
@@ -111,12 +110,6 @@ def test_a_bad_model_file_is_refused_with_its_name_and_the_cause(tmp_path, conte
     (tmp_path / "bad.json").write_text(content)
     with pytest.raises(rj.InputError, match=rf"bad\.json.*{cause}"):
         rj.load_law(tmp_path / "bad.json")
-
-
-@pytest.mark.parametrize("module", [law, library, families])
-def test_the_examples_in_docstrings(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
 
 
 def test_numbers_that_happen_to_be_equal_are_not_tied_on_loading():

@@ -1,5 +1,7 @@
-"""Every Python snippet in the manual runs."""
+"""Every Python snippet in the manual runs, and every example in a docstring holds."""
 
+import doctest
+import importlib
 import re
 from pathlib import Path
 
@@ -16,6 +18,24 @@ PAGES = [
     for x in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
     if "```python" in x.read_text(encoding="utf-8")
 ]
+WITH_EXAMPLES = [
+    ".".join(x.relative_to(ROOT).with_suffix("").parts)
+    for x in sorted(ROOT.glob("rhinn_jax/**/*.py"))
+    if ">>> " in x.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(x, marks=() if ".law." in x or ".data." in x else pytest.mark.slow)
+        for x in WITH_EXAMPLES
+    ],
+)
+def test_the_examples_in_docstrings_hold(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testmod(importlib.import_module(name))
+    assert attempted and not failed
 
 
 @pytest.mark.slow

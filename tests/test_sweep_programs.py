@@ -5,6 +5,7 @@ import math
 
 import jax
 import numpy as np
+import psutil
 import pytest
 from jax.extend.core import jaxprs_in_params
 from numpy.testing import assert_allclose
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 import rhinn_jax as rj
 from rhinn_jax import ado, sweep
 from rhinn_jax.ado.network import ACTIVATIONS
+from rhinn_jax.sweep import worker
 from rhinn_jax.sweep.costs import Costs
 from rhinn_jax.sweep.optimisers import LR_SCHEDULES, OPTIMISERS, optimiser
 from rhinn_jax.sweep.padding import MEMBERS, PaddedADO
@@ -207,3 +209,18 @@ def test_the_papers_grid_keeps_eight_devices_busy_and_small_networks_share_a_job
     assert len(plan(ensemble, lambda _: PAPER_COSTS, True, 10**10)) == 2
     with pytest.raises(rj.InputError, match="raise --memory"):
         plan(ensemble, lambda _: PAPER_COSTS, True, 10**7)
+
+
+@slow
+def test_a_workers_memory_does_not_grow_with_its_steps():
+    """With one thread XLA kept 13 MB for each of these 200 steps."""
+    member = sweep.Member(10, 100)
+    schedule = dataclasses.replace(ado.PAPER, rounds=1, adam_steps=200, lbfgs_steps=0)
+    trainer = Trainer(workload_of([member], PAPER_STUDY, schedule))
+
+    def memory_after(job):
+        trainer(job)
+        return psutil.Process().memory_info().rss
+
+    with worker.process(memory_after) as call:
+        assert call(Job(0, Bucket(10, 100, None), (member,))) < 1.5e9

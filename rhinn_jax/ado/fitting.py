@@ -82,6 +82,9 @@ def fit(
         departures: Which of our changes to the method apply. `PUBLISHED` has none.
         progress: Called with a line of text before each round.
 
+    Returns:
+        The `law`, with the `losses`, the network's `variables` and the signals that it gives.
+
     Raises:
         NoLawFound: If training diverges.
     """

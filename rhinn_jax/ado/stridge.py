@@ -91,6 +91,14 @@ def stridge(
 
     Raises:
         InputError: For such an input otherwise.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> columns = rng.standard_normal((200, 4))
+        >>> target = columns @ [2.0, 0.0, -1.0, 0.0] + 0.01 * rng.standard_normal(200)
+        >>> found = stridge(*(x / np.linalg.norm(x, axis=0) for x in (columns, target)))
+        >>> np.flatnonzero(found.coefficients).tolist()
+        [0, 2]
     """
     if namespace(columns, target, allowed) is np:
         columns, target = np.asarray(columns), np.asarray(target)

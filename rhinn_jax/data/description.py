@@ -41,7 +41,14 @@ class Description(NamedTuple):
 
 
 def describe(experiment: Experiment) -> Description:
-    """Describe a time series from its samples alone."""
+    """Describe a time series from its samples alone.
+
+    Example:
+        >>> time = np.linspace(0, 4 * np.pi, 400)
+        >>> found = describe(Experiment(time, 0.2 * np.sin(2 * time), 30 * np.cos(2 * time)))
+        >>> round(found.amplitude, 3), round(found.omega, 3)
+        (0.2, 2.0)
+    """
     if not isinstance(experiment, Experiment):
         raise InputError(f"{experiment!r:.80} is no time series, so it has no protocol or noise.")
     protocol, amplitude = experiment.shape

@@ -10,7 +10,13 @@ _ORDER = 4
 
 
 def relative_absolute_error(predicted: Any, measured: Any) -> Any:
-    """Σ|predicted − measured| / Σ|measured| along the last axis, of NumPy or JAX arrays."""
+    """Σ|predicted − measured| / Σ|measured| along the last axis, of NumPy or JAX arrays.
+
+    Example:
+        >>> import numpy as np
+        >>> float(relative_absolute_error(np.array([1.0, -2.0]), np.array([1.0, -3.0])))
+        0.25
+    """
     return abs(predicted - measured).sum(-1) / abs(measured).sum(-1)
 
 

@@ -63,9 +63,20 @@ def fit(
             the model depends on, or else temperature. The limits hold at the reference.
         held_out: Tests on which to try the fitted law.
 
+    Returns:
+        The fitted `law`, its `estimates` with 95% intervals, its errors and its physical checks.
+
     Raises:
         InputError: If the model has no such parameter, or no test can be trained on.
         NoLawFound: If the model cannot be integrated over the tests.
+
+    Example:
+        >>> import numpy as np
+        >>> from rhinn_jax import FlowCurve
+        >>> rate = np.geomspace(0.01, 100, 20)
+        >>> found = fit("herschel-bulkley", FlowCurve(rate, 12 + 5 * rate**0.4))
+        >>> [round(float(found.law.parameters[x]), 1) for x in ("yield_stress", "consistency", "n")]
+        [12.0, 5.0, 0.4]
     """
     model = model_named(model) if isinstance(model, str) else model
     tests = [experiments] if isinstance(experiments, LabTest) else experiments

@@ -71,6 +71,16 @@ def discover(
     Raises:
         InputError: If no experiment can be trained on.
         NoLawFound: If no usable law explains the response.
+
+    Example:
+        >>> from rhinn_jax import Moduli
+        >>> omega = np.geomspace(0.01, 100, 25)
+        >>> modulus = 300 * 2j * omega / (1 + 2j * omega)
+        >>> found = discover(Moduli(omega, modulus.real, modulus.imag))
+        >>> found.law.modes, np.round(found.law.parameters["relaxation_time"], 2).item()
+        (1, 2.0)
+        >>> found.determined  # a frequency sweep says nothing of large strains
+        False
     """
     if method not in ("auto", "paper"):
         raise InputError(f"The method is {method!r}. Use 'auto' or 'paper'.")

@@ -33,6 +33,13 @@ def to_python(
     Args:
         law: One that depends on a condition is written at its reference. See `ShiftedLaw.at`.
         details: The contents of the law's model file, whose name, range and notes become comments.
+
+    Example:
+        >>> from rhinn_jax import families
+        >>> module = {}
+        >>> exec(to_python(families.MAXWELL(100.0, 2.0)), module)
+        >>> float(module["derivative"]([50.0], strain=0.0, rate=1.0, accel=0.0)[0])
+        75.0
     """
     if library not in _MODULES:
         raise InputError(f"library is {library!r}. Use 'numpy' or 'jax'.")

@@ -191,7 +191,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def load_law(path: PathLike) -> AnyLaw | ShiftedLaw:
-    """The law in a model file."""
+    """The law in a model file, of any format. Reading runs no code.
+
+    Raises:
+        InputError: If the file holds no law. The message names the file and the cause.
+
+    Example:
+        >>> from rhinn_jax import families
+        >>> save_law(families.MAXWELL(100.0, 2.0), "maxwell.json")
+        >>> print(load_law("maxwell.json"))
+        σ̇ = 100 γ̇ − 0.5 σ
+    """
     return read_model(path)[0]
 
 

@@ -59,7 +59,14 @@ def why_only_shear(law: Law) -> str:
 
 
 def tensor_form(law: Law) -> TensorForm | None:
-    """The upper-convected form of the classical model that the law's terms spell, if it has one."""
+    """The upper-convected form of the classical model that the law's terms spell, if it has one.
+
+    Example:
+        >>> from rhinn_jax import families
+        >>> form = tensor_form(families.MAXWELL(100.0, 2.0))
+        >>> form.law.modes, form.exact
+        (1, True)
+    """
     law = law.pruned()
     for family, build in (_EXACT | _AT_SMALL_STRAIN).items():
         if parameters := _parameters_in(law, family):

@@ -58,8 +58,16 @@ def read(*sources: Any, **hints: Any) -> list[Any]:
     An array has the columns time, strain and stress; a tuple holds those three arrays. The keyword
     arguments are those of `Hints`. What is dropped or skipped comes as a `ReadingWarning`.
 
-        read("sweep.csv")
-        read("raw.txt", columns={"time": 4, "stress": "tau"}, units={"time": "s"})
+    Raises:
+        InputError: If a column or unit cannot be known. The message names the hint that gives it,
+            as in `read("raw.txt", columns={"time": 4, "stress": "tau"}, units={"time": "s"})`.
+
+    Example:
+        >>> rates = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
+        >>> table = {"Shear rate (1/s)": rates, "Viscosity (mPa.s)": [90, 80, 60, 40, 25, 15]}
+        >>> (curve,) = read(table)
+        >>> curve.kind, curve.stress.round(3).tolist()
+        ('flow curve', [0.009, 0.024, 0.06, 0.12, 0.25, 0.45])
     """
     experiments, notes = survey(sources, Hints(**hints))
     if notes:

@@ -38,6 +38,11 @@ def predict(law: AnyLaw | ShiftedLaw, experiment: LabTest, steady: bool | None =
     Returns:
         For a time series a `Response`, of NumPy's arrays in float64 unless the law is traced. For
         a `FlowCurve` or `Moduli` another, with the measured signals filled in or NaN.
+
+    Example:
+        >>> from rhinn_jax import FlowCurve, families
+        >>> predict(families.MAXWELL(100.0, 2.0), FlowCurve([0.1, 1.0])).stress.round(1).tolist()
+        [20.0, 200.0]
     """
     return predict_all(law, [experiment], steady)[0]
 
@@ -135,6 +140,13 @@ def simulated_experiment(
     Args:
         noise: Standard deviation of the white noise on the response, as a share of the response's
             own. The imposed signal is exact.
+
+    Example:
+        >>> from rhinn_jax import families, protocols
+        >>> cycle = protocols.oscillation(amplitude=0.1, omega=1.0, points=64)
+        >>> test = simulated_experiment(families.MAXWELL(100.0, 2.0), cycle, noise=0.01)
+        >>> test.start, test.stress.shape
+        ('cycle', (64,))
     """
     (response,) = solve(law, [protocol])
     if failure := response.failure():

@@ -88,6 +88,16 @@ def harmonics(
 
     Args:
         omega: In rad/s. An experiment's is found from its data.
+
+    Returns:
+        G′ₙ and G″ₙ of σ = γ₀ Σ (G′ₙ sin nωt + G″ₙ cos nωt), and what follows from them.
+
+    Example:
+        >>> time = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+        >>> stress = 8 * np.sin(time) + 3 * np.cos(time) + np.sin(3 * time)
+        >>> found = harmonics(Experiment(time, 0.1 * np.sin(time), stress), omega=1.0)
+        >>> [round(float(x), 6) for x in (found.storage, found.loss, found.moduli[2].real)]
+        [80.0, 30.0, 10.0]
     """
     if omega is None:
         if not isinstance(record, Experiment) or record.period is None:

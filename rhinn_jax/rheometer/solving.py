@@ -43,6 +43,13 @@ def solve(
 
     Returns:
         The responses, in NumPy's arrays unless something is traced.
+
+    Example:
+        >>> from rhinn_jax import families, protocols
+        >>> tests = [protocols.startup(1.0, 40.0), protocols.creep(50.0, 4.0)]
+        >>> flow, creep = solve(families.MAXWELL(100.0, 2.0), tests, integrator="grid")
+        >>> round(float(flow.stress[-1])), round(float(creep.strain[-1]), 2)
+        (200, 1.5)
     """
     law = plain(law)
     if isinstance(protocols, Grid):

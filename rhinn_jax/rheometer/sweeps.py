@@ -41,6 +41,12 @@ def steady_cycles(
 
     An array of amplitudes is an amplitude sweep, one of frequencies a frequency sweep, and a
     column against a row a map of both.
+
+    Example:
+        >>> from rhinn_jax import CARBOPOL
+        >>> amplitudes, omegas = jnp.array([[0.1], [1.0]]), jnp.array([0.3, 1.0, 3.0])
+        >>> steady_cycles(CARBOPOL, amplitudes, omegas, points=64).stress.shape
+        (2, 3, 64)
     """
     law = plain(law)
     parities = state_parities(law)  # if it has them, half of each cycle mirrors the other
@@ -78,7 +84,13 @@ def moduli(
 
 @jax.jit
 def flow_curve(law: AnyLaw | ShiftedLaw, rates: Any) -> Array:
-    """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid."""
+    """The stress that start-up at each rate tends to: NaN if it has no limit, as in a solid.
+
+    Example:
+        >>> from rhinn_jax import CARBOPOL
+        >>> [round(x) for x in flow_curve(CARBOPOL, jnp.array([0.01, 10.0])).tolist()]
+        [124, 172]
+    """
 
     def steady_stress(rate: Scalar) -> Scalar:
         response = simulate(law, Protocol((steady_flow(rate),)))

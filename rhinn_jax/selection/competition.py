@@ -1,5 +1,6 @@
 """Which searches the data call for, and which of their laws wins."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from .validation import unexplained
 _BESIDE_PARTS = 0.4  # of the effort
 _FAR_BETTER = 0.8  # of the misfit
 _REFINABLE = 64  # lanes
+_QUIET = 5.0  # seconds, at the least, between two counts of the fits
 _MOST_MODES, _MOST_ROWS = 2, 100  # in the steady tests; past these no single equation is tried
 
 Progress = Callable[[str], None]
@@ -63,7 +65,7 @@ def compete(
 
     @on_host
     def best_assembly() -> Choice | None:
-        return choose(assemble(tests, spectrum, policy))
+        return choose(assemble(tests, spectrum, policy, _counter("assemblies", progress)))
 
     with threads(1) as pool:
         # Steady tests are dear for free terms, which seldom fit them, so both searches run at once.
@@ -102,6 +104,20 @@ def compete(
     if free and _free_law_wins(free[0], assembled, settled):
         return Standings([*free, assembled], single)
     return Standings([assembled, *free], single)
+
+
+def _counter(laws: str, progress: Progress) -> Callable[[], None]:
+    """A function to call after each fit, which now and then says how many there have been."""
+    count, said = 0, time.monotonic()
+
+    def add_one() -> None:
+        nonlocal count, said
+        count += 1
+        if time.monotonic() > said + _QUIET and count > 1:
+            progress(f"Searching: {count} fits of {laws} so far")
+            said = time.monotonic()
+
+    return add_one
 
 
 def _free_law_wins(free: Choice, assembled: Choice, settled: bool) -> bool:
@@ -159,6 +175,7 @@ def _search_over_terms(
     ]
     space = Space(library, Scales.of(tests), policy, reserved=[x.example for x in families])
     search = TermSearch.over(space, tests, share)
+    search.on_fit = _counter("equations in shear", progress)
     with threads(1) as pool:
         tables = pool.submit(list, features)  # reading them may train a network
         search.add_families(families)

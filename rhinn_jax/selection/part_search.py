@@ -1,7 +1,7 @@
 """The search over parts: fit the classical assemblies, then race the leaders' neighbours."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -177,7 +177,7 @@ class PartSearch(Search):
         data = Dataset(old.data.experiments, self.space.template, self.policy, 2 if fine else 1)
         finer = PartSearch(Objective(self.space, data, old.errors, old.artefacts), self.menu)
         finer.fits, finer._origins, finer.spent = self.fits, self._origins, self.spent
-        finer._shelved = self._shelved
+        finer._shelved, finer.on_fit = self._shelved, self.on_fit
         finer._refit()
         if close and (old.errors.misfit or self.is_exhausted):
             finer.prune()
@@ -266,16 +266,22 @@ def linear_spectrum(tests: Sequence[LabTest], policy: Policy) -> PartPoint | Non
     return point if isinstance(point, PartPoint) else None
 
 
-def assemble(tests: Sequence[LabTest], spectrum: PartPoint | None, policy: Policy) -> PartSearch:
+def assemble(
+    tests: Sequence[LabTest],
+    spectrum: PartPoint | None,
+    policy: Policy,
+    on_fit: Callable[[], None] = lambda: None,
+) -> PartSearch:
     """A finished search over all the parts that the tests can show."""
     menu, space = menu_for(tests), PartSpace(tests, policy)
     search = PartSearch.over(space, tests, menu)
+    search.on_fit = on_fit
     steady = [x for x in tests if isinstance(x, SteadyTest)]
     # An amplitude sweep shows both elasticity and yielding, at a fraction of a long record's cost.
     shows_both = any(isinstance(x, Moduli) and x.sweeps_amplitude for x in steady)
     if shows_both and len(steady) < len(tests):
         scout = PartSearch.over(space, steady, menu)
-        scout.effort *= _SCOUTING
+        scout.effort, scout.on_fit = _SCOUTING * scout.effort, on_fit
         scout.start(spectrum)
         if scout.objective.errors.misfit:
             scout.explore()

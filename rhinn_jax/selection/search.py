@@ -1,7 +1,7 @@
 """What every search keeps: the laws fitted so far, their checks, and the error model."""
 
 import abc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby, islice
 
 import numpy as np
@@ -21,6 +21,9 @@ class Search(abc.ABC):
 
     Args:
         share: Of the policy's effort, after which it tries no new law.
+
+    Attributes:
+        on_fit: Called after each fit, to show progress.
     """
 
     validation_steps: int  # of a refit that leaves a fold out
@@ -29,6 +32,7 @@ class Search(abc.ABC):
         self.objective, self.policy = objective, objective.policy
         self.effort, self.spent = share * self.policy.effort, 0.0
         self.fits: dict[Form, FitResult] = {}
+        self.on_fit: Callable[[], None] = lambda: None
         self._explored: set[Form] = set()
         self._inspections: dict[Point, tuple[Inspection, bool]] = {}
         self._screened: set[tuple[Form, bool]] = set()
@@ -101,6 +105,7 @@ class Search(abc.ABC):
     def keep(self, fit: FitResult, share: float = 1.0) -> None:
         """`share` of its work is its own, and the rest was done together with other fits."""
         self.spent += share * fit.work
+        self.on_fit()
         known = self.fits.get(fit.point.form)
         if fit.ok and (known is None or fit.score < known.score):
             self.fits[fit.point.form] = fit
