@@ -22,7 +22,7 @@ def overfitting(
     out: Out,
     preset: Preset = "paper",
     seeds: Seeds = 2,
-    depth: Annotated[list[int] | None, typer.Option(help="By default 2, 4 and 10.")] = None,
+    depth: Annotated[list[int] | None, typer.Option(help="By default 1, 4 and 10.")] = None,
     width: Annotated[list[int] | None, typer.Option(help="By default 10, 40 and 100.")] = None,
     columns: inputs.Columns = None,
     units: inputs.Units = None,
@@ -40,7 +40,7 @@ def overfitting(
 
     refuse_to_overwrite([out / "results.csv", out / "overfitting.md"], files)
     data = Data.split(time_series(inputs.load(files, columns, units, given, only).experiments))
-    grid = sweep.Grid(depth or (2, 4, 10), width or (10, 40, 100), range(seeds))
+    grid = sweep.Grid(depth or (1, 4, 10), width or (10, 40, 100), range(seeds))
     rows = swept(lambda: sweep.Study(data.training, data.unseen), out, grid, preset)
     summary = sweep.Summary(rows)
     networks, laws = summary.cells("rae_network"), summary.cells("rae_law")

@@ -3,13 +3,19 @@ from pathlib import Path
 
 import jax
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_compilation_cache(tmp_path_factory):
-    """Commands under test share a cache that starts empty, and leave the user's alone."""
+    """All workers and commands share a cache that starts empty, and leave the user's alone."""
+    own = tmp_path_factory.getbasetemp()
+    home = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    if not jax.config.jax_compilation_cache_dir:
+        compilation_cache.set_cache_dir(str(home / "rhinn-jax"))
+        compilation_cache.reset_cache()  # collecting the tests may have found that there was none
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(home))
         yield
 
 

@@ -134,3 +134,19 @@ def test_the_next_experiment_can_be_run(unit):
     for x in advice.verdict.next_experiments:
         assert x.protocol().time[-1] <= 3600 and (x.amplitude or 0) <= 10
         assert (x.omega or 0) <= 100 and (x.rate or 0) <= 1000
+
+
+@pytest.mark.slow
+def test_the_expected_error_of_an_approximation_is_that_on_further_tests_like_its_own():
+    def three_modes(omega):
+        return two_modes(omega) + 30 / (1 + 20 / (1j * omega))
+
+    def sweep(omega):
+        return rj.Moduli(omega, three_modes(omega).real, three_modes(omega).imag)
+
+    omega = np.geomspace(0.03, 30, 31)
+    found = rj.discover(sweep(omega[::2]), max_size=4)
+    (further,) = rj.selection.compare(found.law, [sweep(omega[1::2])])
+    assert further.error > 0.01
+    assert 0.5 < found.selection.verdict.expected_error / further.error < 2
+    assert "Tests like those measured" in str(found)
