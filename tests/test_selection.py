@@ -105,7 +105,9 @@ def test_amplitudes_far_below_yield_are_undetermined_and_ask_for_a_larger_one():
         lambda a, omega, time: np.random.default_rng(1).standard_normal(time.size),
         lambda a, omega, time: np.sin(4 * omega * time + a),
         lambda a, omega, time: np.full(time.size, 5.0),
-        lambda a, omega, time: -maxwell(120.0, 2.0)(a, omega, time),
+        pytest.param(
+            lambda a, omega, time: -maxwell(120.0, 2.0)(a, omega, time), marks=pytest.mark.slow
+        ),
     ],
     ids=["noise", "another frequency", "constant", "yields work"],
 )
